@@ -1,0 +1,1 @@
+"""The `nki`, `irregular` and `gpsimd` dialects."""

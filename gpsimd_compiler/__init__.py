@@ -1,0 +1,1 @@
+"""Offload the integer work of NKI kernels to Trainium's GPSIMD cores."""

@@ -1,0 +1,65 @@
+"""The element types of NKI tensors."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+
+class DType(StrEnum):
+    """Named as in `nki.language`."""
+
+    int8 = "int8"
+    uint8 = "uint8"
+    int16 = "int16"
+    uint16 = "uint16"
+    int32 = "int32"
+    uint32 = "uint32"
+    float32 = "float32"
+    float16 = "float16"
+    bfloat16 = "bfloat16"
+    float8_e4m3 = "float8_e4m3"
+    float8_e4m3fn = "float8_e4m3fn"
+    float8_e5m2 = "float8_e5m2"
+
+    @cached_property
+    def numpy(self) -> np.dtype[Any]:
+        return np.dtype(getattr(ml_dtypes, self.value, self.value))
+
+    @cached_property
+    def size(self) -> int:
+        """Bytes per element."""
+        return self.numpy.itemsize
+
+    @property
+    def bits(self) -> int:
+        return 8 * self.size
+
+    @cached_property
+    def is_integer(self) -> bool:
+        return "int" in self.value
+
+    @cached_property
+    def is_unsigned(self) -> bool:
+        return self.value.startswith("uint")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and greatest value of an integer type."""
+        least = 0 if self.is_unsigned else -(1 << self.bits - 1)
+        return least, least + (1 << self.bits) - 1
+
+    @property
+    def raw(self) -> DType:
+        """The unsigned type of the same size."""
+        return DType(f"uint{self.bits}")
+
+    @staticmethod
+    def of(dtype: np.dtype[Any]) -> DType | None:
+        """The NKI type for a NumPy one, or None if NKI has none. Booleans are stored as uint8."""
+        name = "uint8" if dtype == np.bool_ else dtype.name
+        return DType.__members__.get(name)

@@ -1,0 +1,1 @@
+"""From a kernel written in Python to the `nki` dialect."""

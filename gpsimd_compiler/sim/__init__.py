@@ -1,0 +1,1 @@
+"""Running kernels and operators without a device."""

@@ -1,0 +1,1 @@
+"""IR to artefacts: C++, NKI source and the plan."""

@@ -1,0 +1,1 @@
+"""What the passes need to know about a kernel; nothing here changes IR."""
