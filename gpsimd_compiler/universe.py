@@ -1,3 +1,23 @@
+"""Our dialects, passes and emitters, as xDSL finds them through the `xdsl.universe` entry point.
+
+Each is imported on first use, so that other tools built on xDSL start no slower.
+"""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
 from xdsl.universe import Universe
 
-UNIVERSE = Universe()
+
+def _lazy(package: str, paths: dict[str, str]) -> dict[str, Callable[[], Any]]:
+    def loader(path: str) -> Callable[[], Any]:
+        module, name = path.split(":")
+        return lambda: getattr(import_module(f"gpsimd_compiler.{package}.{module}"), name)
+
+    return {key: loader(path) for key, path in paths.items()}
+
+
+UNIVERSE = Universe(
+    all_dialects=_lazy("dialects", {"nki": "nki:NKI", "gpsimd": "gpsimd:GPSIMD"}),
+)

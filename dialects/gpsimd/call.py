@@ -1,0 +1,105 @@
+"""The call site: where a kernel hands SBUF tiles to an operator."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar, Self, cast
+
+from xdsl.ir import Attribute
+from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.utils.exceptions import VerifyException
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.arguments import parse_view, print_argument
+from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
+from gpsimd_compiler.dialects.nki.views import merged_pattern
+from gpsimd_compiler.target import DTYPE_CODES, TRN3
+
+
+@irdl_op_definition
+class CallOp(nki.ArgumentsOp):
+    """`gp.call`: runs an operator on the eight cores. `gpsimd.call @hash ins(%ids) outs(%rows)`
+
+    The operator is a symbol of the module, or else is written by hand.
+    """
+
+    name = "gpsimd.call"
+
+    SIGNATURE: ClassVar[Signature] = Signature(
+        "call",
+        (
+            Parameter("callee", Kind.LITERAL),
+            Parameter("ins", Kind.TENSORS),
+            Parameter("outs", Kind.TENSORS, nki.Effect.WRITE),
+        ),
+    )
+    callee_name = opt_prop_def(Attribute, prop_name="callee")
+    in_views = opt_prop_def(Attribute, prop_name="ins")
+    out_views = opt_prop_def(Attribute, prop_name="outs")
+
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
+
+    @classmethod
+    def to(cls, callee: str, ins: Sequence[nki.View], outs: Sequence[nki.View]) -> Self:
+        return cls.of({"callee": callee, "ins": list(ins), "outs": list(outs)})
+
+    @property
+    def callee(self) -> str:
+        return str(self.arguments["callee"])
+
+    @property
+    def ins(self) -> list[nki.View]:
+        return cast(list[nki.View], self.arguments["ins"])
+
+    @property
+    def outs(self) -> list[nki.View]:
+        return cast(list[nki.View], self.arguments["outs"])
+
+    def verify_(self) -> None:
+        super().verify_()
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", self.callee):
+            raise VerifyException(f"expected a C identifier as operator, found '{self.callee}'")
+        if len(self.ins) > TRN3.call_inputs or not 1 <= len(self.outs) <= TRN3.call_outputs:
+            raise VerifyException(
+                f"expected at most {TRN3.call_inputs} inputs and 1 to {TRN3.call_outputs} outputs, "
+                f"found {len(self.ins)} and {len(self.outs)}"
+            )
+        for tile in (*self.ins, *self.outs):
+            _verify_tile(tile)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_symbol_name(self.callee)
+        for keyword, tiles in (("ins", self.ins), ("outs", self.outs)):
+            with printer.delimited(f" {keyword}(", ")"):
+                printer.print_list(tiles, lambda tile: print_argument(printer, tile))
+        printer.print_op_attributes(self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_tiles(keyword: str) -> list[nki.View]:
+            parser.parse_keyword(keyword)
+            return parser.parse_comma_separated_list(
+                parser.Delimiter.PAREN, lambda: parse_view(parser)
+            )
+
+        op = cls.to(parser.parse_symbol_name().data, parse_tiles("ins"), parse_tiles("outs"))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+
+def _verify_tile(tile: nki.View) -> None:
+    if tile.buffer is not nki.Buffer.sbuf:
+        raise VerifyException(f"expected every tile of a call in sbuf, found one in {tile.buffer}")
+    if tile.index is not None:
+        raise VerifyException("expected tiles at fixed addresses, found a run-time offset")
+    if tile.dtype not in DTYPE_CODES:
+        raise VerifyException(f"expected a tile of {', '.join(DTYPE_CODES)}, found {tile.dtype}")
+    if (dims := len(merged_pattern(tile.pattern[1:]))) > TRN3.call_free_dims:
+        raise VerifyException(
+            f"expected at most {TRN3.call_free_dims} free dimensions in a tile, found {dims}"
+        )

@@ -1,0 +1,196 @@
+"""One op for each row of the instruction table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
+
+from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    opt_prop_def,
+    traits_def,
+    var_operand_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.utils.exceptions import VerifyException
+
+from gpsimd_compiler.dialects.nki.arguments import (
+    Argument,
+    load_argument,
+    parse_argument,
+    print_argument,
+    store_argument,
+)
+from gpsimd_compiler.dialects.nki.signatures import Arguments, Effect, Required, Signature
+from gpsimd_compiler.dialects.nki.storage import Buffer
+from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
+from gpsimd_compiler.dialects.nki.views import View
+from gpsimd_compiler.dtypes import DType
+
+
+class Access(NamedTuple):
+    """One tensor view or register that an op reads or writes."""
+
+    parameter: str
+    target: View | SSAValue
+    effect: Effect
+
+
+class ArgumentsOp(IRDLOperation):
+    """An op that takes named arguments, as a Python function does. Defaults are not stored."""
+
+    SIGNATURE: ClassVar[Signature]
+
+    storage = var_operand_def()
+
+    @classmethod
+    def of(cls, arguments: Arguments, regions: Sequence[Region] = ()) -> Self:
+        op = cls.create(regions=regions)
+        op.set_arguments(arguments)
+        return op
+
+    def set_arguments(self, arguments: Arguments) -> None:
+        operands: list[SSAValue] = []
+        properties: dict[str, Attribute] = {}
+        for parameter in self.SIGNATURE.parameters:
+            argument = arguments.get(parameter.name, parameter.default)
+            if isinstance(argument, Required):
+                continue
+            if type(argument) is not type(parameter.default) or argument != parameter.default:
+                properties[_key(parameter.name)] = store_argument(argument, operands)
+        self.operands = operands
+        self.properties = properties
+
+    @property
+    def given_arguments(self) -> dict[str, Argument]:
+        """The arguments that differ from their defaults, in NKI's order."""
+        operands = tuple(self.operands)
+        return {
+            parameter.name: load_argument(stored, operands)
+            for parameter in self.SIGNATURE.parameters
+            if (stored := self.properties.get(_key(parameter.name))) is not None
+        }
+
+    @property
+    def arguments(self) -> dict[str, Argument]:
+        defaults = {
+            parameter.name: parameter.default
+            for parameter in self.SIGNATURE.parameters
+            if not isinstance(parameter.default, Required)
+        }
+        return defaults | self.given_arguments
+
+    def view(self, parameter: str) -> View:
+        view = load_argument(self.properties[_key(parameter)], self.operands)
+        assert isinstance(view, View), f"'{parameter}' of {self.name} is not a tensor"
+        return view
+
+    def accesses(self) -> Iterator[Access]:
+        """Everything that the op itself reads and writes, index tiles included."""
+        arguments = self.given_arguments
+        for parameter in self.SIGNATURE.parameters:
+            argument, effect = arguments.get(parameter.name), parameter.effect
+            if effect is Effect.WRITE and arguments.get("oob_mode") == "skip":
+                effect = Effect.UPDATE
+            for target in argument if isinstance(argument, list) else [argument]:
+                if isinstance(target, View | SSAValue):
+                    yield from _with_indices(Access(parameter.name, target, effect))
+
+    def verify_(self) -> None:
+        try:
+            arguments = self.arguments
+        except (AttributeError, IndexError, TypeError, ValueError) as error:
+            raise VerifyException(f"malformed argument: {error}") from None
+        self.SIGNATURE.verify(arguments)
+
+    def print(self, printer: Printer) -> None:
+        def print_named(item: tuple[str, Argument]) -> None:
+            printer.print_string(f"{item[0]} = ")
+            print_argument(printer, item[1])
+
+        with printer.in_parens():
+            printer.print_list(self.given_arguments.items(), print_named)
+        printer.print_op_attributes(self.attributes)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        def parse_named() -> tuple[str, Argument]:
+            name = parser.parse_identifier()
+            if all(parameter.name != name for parameter in cls.SIGNATURE.parameters):
+                parser.raise_error(f"{cls.name} has no parameter '{name}'")
+            parser.parse_punctuation("=")
+            return name, parse_argument(parser)
+
+        op = cls.of(dict(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_named)))
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
+
+
+def _key(parameter: str) -> str:
+    """An op's own `name` is taken, so NKI's is stored under another."""
+    return "label" if parameter == "name" else parameter
+
+
+def _with_indices(access: Access) -> Iterator[Access]:
+    yield access
+    if isinstance(view := access.target, View) and view.index is not None:
+        index = Access(f"{access.parameter}.index", view.index.source, Effect.READ)
+        yield from _with_indices(index)
+
+
+class InstructionOp(ArgumentsOp):
+    """A call of one `nki.isa` function."""
+
+    @property
+    def instruction(self) -> str:
+        return self.SIGNATURE.name
+
+    @property
+    def uses_hidden_state(self) -> bool:
+        """Whether it uses an accumulator or a random seed, and so keeps its order among those."""
+        accumulates = "reduce_cmd" in self.properties or "reduce_res" in self.properties
+        return self.SIGNATURE.stateful or accumulates
+
+    @property
+    def uses_native_integers(self) -> bool:
+        """Whether its arithmetic is 32-bit integer, on GPSIMD, where all other is float32."""
+        if self.instruction != "tensor_tensor":
+            return False
+        tiles = [self.view(name) for name in ("dst", "data1", "data2")]
+        return self.arguments["engine"] in ("unknown", "gpsimd") and all(
+            tile.dtype in (DType.int32, DType.uint32) and tile.buffer is Buffer.sbuf
+            for tile in tiles
+        )
+
+
+def _define(signature: Signature) -> type[InstructionOp]:
+    namespace: dict[str, Any] = {
+        "name": f"nki.{signature.name}",
+        "SIGNATURE": signature,
+        "traits": traits_def(MemoryReadEffect(), MemoryWriteEffect()),
+        "__doc__": f"`nki.isa.{signature.name}`.",
+        "__module__": __name__,
+        "__annotations__": {"SIGNATURE": ClassVar[Signature]},
+    }
+    for parameter in signature.parameters:
+        namespace[f"_{parameter.name}"] = opt_prop_def(Attribute, prop_name=_key(parameter.name))
+    class_name = signature.name.title().replace("_", "") + "Op"
+    return irdl_op_definition(type(class_name, (InstructionOp,), namespace))
+
+
+INSTRUCTION_OPS: Mapping[str, type[InstructionOp]] = {
+    name: _define(signature) for name, signature in INSTRUCTIONS.items()
+}
+
+
+def instruction(instruction_name: str, /, **arguments: Argument) -> InstructionOp:
+    """A new op for `nki.isa.<instruction_name>(**arguments)`."""
+    return INSTRUCTION_OPS[instruction_name].of(arguments)
+
+
+def is_instruction(op: Operation, *names: str) -> bool:
+    return isinstance(op, InstructionOp) and op.instruction in names

@@ -1,0 +1,344 @@
+"""A kernel, its storage and its run-time loops."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar, Self, cast
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.irdl import (
+    IRDLOperation,
+    irdl_op_definition,
+    lazy_traits_def,
+    opt_prop_def,
+    prop_def,
+    region_def,
+    result_def,
+    traits_def,
+)
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import (
+    HasParent,
+    IsolatedFromAbove,
+    IsTerminator,
+    MemoryAllocEffect,
+    NoTerminator,
+    SymbolOpInterface,
+)
+from xdsl.utils.exceptions import VerifyException
+
+from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.dialects.nki.arguments import (
+    Literal,
+    LiteralAttr,
+    parse_argument,
+    parse_literal,
+    print_argument,
+    print_literal,
+)
+from gpsimd_compiler.dialects.nki.instructions import ArgumentsOp
+from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
+from gpsimd_compiler.dialects.nki.storage import RegisterType, TensorType, tensor_type
+from gpsimd_compiler.dialects.nki.views import View
+
+
+@irdl_op_definition
+class KernelOp(IRDLOperation):
+    """A kernel, specialised for its shapes and constants: a flat list in program order.
+
+    `nki.kernel @scale(%x: !nki.tensor<int32[128, 4], hbm>, factor = 3) { ... }`
+    """
+
+    name = "nki.kernel"
+
+    sym_name = prop_def(StringAttr)
+    parameters = prop_def(LiteralAttr)
+    """In the order of the Python function: [name] for a tensor, [name, value] for a constant."""
+    body = region_def("single_block")
+
+    traits = traits_def(IsolatedFromAbove(), SymbolOpInterface())
+
+    OPAQUE: ClassVar[str] = "<opaque>"
+    """Stands for a constant that is no literal, such as a configuration object."""
+
+    def __init__(self, name: str, parameters: Mapping[str, TensorType | Literal]) -> None:
+        tensors = {key: value for key, value in parameters.items() if isinstance(value, TensorType)}
+        block = Block(arg_types=tensors.values())
+        for argument, key in zip(block.args, tensors, strict=True):
+            argument.name_hint = key if SSAValue.is_valid_name(key) else None
+        listed = tuple(
+            (key,) if isinstance(value, TensorType) else (key, value)
+            for key, value in parameters.items()
+        )
+        super().__init__(
+            properties={"sym_name": StringAttr(name), "parameters": LiteralAttr(listed)},
+            regions=[Region(block)],
+        )
+
+    @property
+    def _listed(self) -> tuple[tuple[Literal, ...], ...]:
+        return cast(tuple[tuple[Literal, ...], ...], self.parameters.data)
+
+    @property
+    def parameter_names(self) -> list[str]:
+        return [str(entry[0]) for entry in self._listed]
+
+    @property
+    def tensors(self) -> dict[str, BlockArgument]:
+        names = [str(entry[0]) for entry in self._listed if len(entry) == 1]
+        return dict(zip(names, self.body.block.args, strict=True))
+
+    @property
+    def constants(self) -> dict[str, Literal]:
+        return {str(entry[0]): entry[1] for entry in self._listed if len(entry) == 2}
+
+    @property
+    def returned(self) -> list[View]:
+        terminator = self.body.block.last_op
+        assert isinstance(terminator, ReturnOp)
+        return terminator.views
+
+    def verify_(self) -> None:
+        if sum(len(entry) == 1 for entry in self._listed) != len(self.body.block.args):
+            raise VerifyException("expected one block argument for each tensor parameter")
+        if not isinstance(self.body.block.last_op, ReturnOp):
+            raise VerifyException("expected the kernel to end in nki.return")
+        for name, argument in self.tensors.items():
+            if (buffer := tensor_type(argument).buffer).on_chip:
+                raise VerifyException(f"expected parameter '{name}' in HBM, found it in {buffer}")
+
+    def print(self, printer: Printer) -> None:
+        tensors, constants = self.tensors, self.constants
+
+        def print_parameter(name: str) -> None:
+            if name in constants or tensors[name].name_hint != name:
+                print_literal(printer, name)
+                printer.print_string(" = ")
+            if name in constants:
+                print_literal(printer, constants[name])
+            else:
+                printer.print_block_argument(tensors[name])
+
+        printer.print_string(" ")
+        printer.print_symbol_name(self.sym_name.data)
+        with printer.in_parens():
+            printer.print_list(self.parameter_names, print_parameter)
+        printer.print_op_attributes(self.attributes, print_keyword=True)
+        printer.print_string(" ")
+        printer.print_region(self.body, print_entry_block_args=False)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        arguments: list[Parser.Argument] = []
+
+        def parse_parameter() -> Literal:
+            name = parser.parse_optional_identifier_or_str_literal()
+            if name is not None:
+                parser.parse_punctuation("=")
+            if (argument := parser.parse_optional_argument()) is None:
+                return (name, parse_literal(parser))
+            argument.location = parser.parse_optional_location()
+            arguments.append(argument)
+            return (name or argument.name.text[1:],)
+
+        symbol = parser.parse_symbol_name()
+        listed = parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_parameter)
+        attributes = parser.parse_optional_attr_dict_with_keyword()
+        return cls.create(
+            properties={"sym_name": symbol, "parameters": LiteralAttr(tuple(listed))},
+            attributes=attributes.data if attributes is not None else {},
+            regions=[parser.parse_region(arguments)],
+        )
+
+
+def kernels(module: ModuleOp) -> list[KernelOp]:
+    return [op for op in module.ops if isinstance(op, KernelOp)]
+
+
+def only_kernel(module: ModuleOp) -> KernelOp:
+    found = kernels(module)
+    if len(found) != 1:
+        raise InputError(f"expected one nki.kernel in the module, found {len(found)}")
+    return found[0]
+
+
+class _TerminatorOp(ArgumentsOp):
+    """A terminator with at most one argument, written without its name."""
+
+    def print(self, printer: Printer) -> None:
+        for argument in self.given_arguments.values():
+            printer.print_string(" ")
+            print_argument(printer, argument)
+        if not self.properties:
+            printer.print_string(" None")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        return cls.of({"value": parse_argument(parser)})
+
+
+@irdl_op_definition
+class ReturnOp(_TerminatorOp):
+    """What the kernel returns: a tensor, a list of them, or None."""
+
+    name = "nki.return"
+
+    SIGNATURE: ClassVar[Signature] = Signature(
+        "return", (Parameter("value", Kind.TENSOR | Kind.TENSORS, default=None),)
+    )
+    value = opt_prop_def(Attribute)
+
+    traits = traits_def(IsTerminator(), HasParent(KernelOp))
+
+    @property
+    def views(self) -> list[View]:
+        return [access.target for access in self.accesses() if isinstance(access.target, View)]
+
+    def verify_(self) -> None:
+        super().verify_()
+        for view in self.views:
+            if view.buffer.on_chip:
+                raise VerifyException(f"expected a result in HBM, found one in {view.buffer}")
+
+
+@irdl_op_definition
+class AllocOp(IRDLOperation):
+    """`nl.ndarray`: fresh storage with undefined contents.
+
+    `address` is [partition, byte offset]. Tensors placed that way may overlap; no others do.
+    """
+
+    name = "nki.alloc"
+
+    tensor = result_def(TensorType)
+    label = opt_prop_def(StringAttr)
+    address = opt_prop_def(LiteralAttr)
+
+    traits = traits_def(MemoryAllocEffect())
+
+    assembly_format = "($label^)? (`at` $address^)? attr-dict `:` type($tensor)"
+
+    def __init__(
+        self, type: TensorType, label: str | None = None, address: Sequence[int] | None = None
+    ) -> None:
+        super().__init__(
+            result_types=[type],
+            properties={
+                "label": StringAttr(label) if label else None,
+                "address": LiteralAttr(tuple(address)) if address is not None else None,
+            },
+        )
+
+    @property
+    def placement(self) -> tuple[int, int] | None:
+        return cast(tuple[int, int], self.address.data) if self.address is not None else None
+
+    def verify_(self) -> None:
+        if self.address is None:
+            return
+        match self.address.data:
+            case (int(partition), int(offset)) if min(partition, offset) >= 0:
+                if not self.tensor.type.buffer.on_chip:
+                    raise VerifyException("expected an address only for a tile in sbuf or psum")
+            case found:
+                raise VerifyException(f"expected (partition, byte offset), found {found!r}")
+
+
+@irdl_op_definition
+class RegisterAllocOp(IRDLOperation):
+    """`nisa.register_alloc`, with its initial value if it has one."""
+
+    name = "nki.register_alloc"
+
+    register = result_def(RegisterType)
+    initial = opt_prop_def(LiteralAttr)
+
+    traits = traits_def(MemoryAllocEffect())
+
+    assembly_format = "(`=` $initial^)? attr-dict"
+
+    def __init__(self, initial: int | None = None) -> None:
+        super().__init__(
+            result_types=[RegisterType()],
+            properties={"initial": LiteralAttr(initial) if initial is not None else None},
+        )
+
+
+class LoopOp(ArgumentsOp):
+    """A run-time loop. State is carried through tensors and registers only."""
+
+    body = region_def("single_block")
+
+    def print(self, printer: Printer) -> None:
+        super().print(printer)
+        printer.print_string(" do ")
+        printer.print_region(self.body)
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        op = super().parse(parser)
+        parser.parse_keyword("do")
+        op.add_region(parser.parse_region())
+        return op
+
+    def _verify_body_arguments(self, expected: Iterable[Attribute]) -> None:
+        if list(self.body.block.arg_types) != list(expected):
+            raise VerifyException(f"wrong block arguments for the body of {self.name}")
+
+
+@irdl_op_definition
+class ForiLoopOp(LoopOp):
+    """`nl.fori_loop`. The body's argument is a register that holds the index."""
+
+    name = "nki.fori_loop"
+
+    SIGNATURE: ClassVar[Signature] = Signature(
+        "fori_loop",
+        (
+            Parameter("lower", Kind.REGISTER | Kind.NUMBER),
+            Parameter("upper", Kind.REGISTER | Kind.NUMBER),
+            Parameter("step", Kind.NUMBER, default=1),
+        ),
+    )
+    lower = opt_prop_def(Attribute)
+    upper = opt_prop_def(Attribute)
+    step = opt_prop_def(Attribute)
+
+    traits = traits_def(NoTerminator())
+
+    def verify_(self) -> None:
+        super().verify_()
+        self._verify_body_arguments([RegisterType()])
+        if not isinstance(step := self.arguments["step"], int) or step < 1:
+            raise VerifyException(f"expected a positive step, found {step}")
+
+
+@irdl_op_definition
+class WhileLoopOp(LoopOp):
+    """`nl.while_loop`: runs while the register, first `init` and then the one yielded, is not 0.
+
+    The body's argument is a register that holds that condition.
+    """
+
+    name = "nki.while_loop"
+
+    SIGNATURE: ClassVar[Signature] = Signature("while_loop", (Parameter("init", Kind.REGISTER),))
+    init = opt_prop_def(Attribute)
+
+    def verify_(self) -> None:
+        super().verify_()
+        self._verify_body_arguments([RegisterType()])
+
+
+@irdl_op_definition
+class YieldOp(_TerminatorOp):
+    """The next condition of an `nki.while_loop`."""
+
+    name = "nki.yield"
+
+    SIGNATURE: ClassVar[Signature] = Signature("yield", (Parameter("value", Kind.REGISTER),))
+    value = opt_prop_def(Attribute)
+
+    traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(WhileLoopOp)))

@@ -1,0 +1,119 @@
+"""The vocabulary in which the instruction table is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from enum import Enum, Flag, auto
+
+from xdsl.ir import SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from gpsimd_compiler.dialects.nki.arguments import Argument
+from gpsimd_compiler.dialects.nki.storage import RegisterType
+from gpsimd_compiler.dialects.nki.views import View
+
+Arguments = Mapping[str, Argument]
+
+
+class Kind(Flag):
+    """What may be passed for a parameter."""
+
+    TENSOR = auto()
+    TENSORS = auto()
+    REGISTER = auto()
+    NUMBER = auto()
+    OPERATOR = auto()
+    """A function of `nki.language`, used as a token."""
+    ENUM = auto()
+    LITERAL = auto()
+
+
+class Effect(Flag):
+    """What an instruction does to the tensor or register passed for a parameter."""
+
+    READ = auto()
+    WRITE = auto()
+    UPDATE = READ | WRITE
+    """Some of the old contents may survive, or feed the result."""
+
+
+class Required(Enum):
+    REQUIRED = auto()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Kind
+    effect: Effect = Effect.READ
+    default: Argument | Required = Required.REQUIRED
+    choices: Collection[str] = ()
+    """The names that an operator or enum may have."""
+    enum: str | None = None
+    """The attribute of `nki.isa` that holds the choices."""
+
+    def verify(self, argument: Argument) -> None:
+        if argument is None and self.default is None:
+            return
+        if not self._accepts(argument):
+            raise VerifyException(
+                f"expected {self._expectation()} for '{self.name}', found {_describe(argument)}"
+            )
+        for view in argument if isinstance(argument, list) else [argument]:
+            if isinstance(view, View):
+                view.verify()
+
+    def _accepts(self, argument: Argument) -> bool:
+        if isinstance(argument, View):
+            return Kind.TENSOR in self.kind
+        if isinstance(argument, list):
+            return Kind.TENSORS in self.kind
+        if isinstance(argument, SSAValue):
+            return Kind.REGISTER in self.kind and isinstance(argument.type, RegisterType)
+        if self.choices:
+            return argument in self.choices
+        is_number = isinstance(argument, int | float)
+        return Kind.LITERAL in self.kind or (is_number and Kind.NUMBER in self.kind)
+
+    def _expectation(self) -> str:
+        if self.choices:
+            return f"one of {', '.join(sorted(self.choices))}"
+        return " or ".join(_KIND_NAMES[kind] for kind in self.kind)
+
+
+_KIND_NAMES = {
+    Kind.TENSOR: "a tensor",
+    Kind.TENSORS: "a list of tensors",
+    Kind.REGISTER: "a register",
+    Kind.NUMBER: "a number",
+    Kind.LITERAL: "a constant",
+}
+
+
+def _describe(argument: Argument) -> str:
+    if isinstance(argument, View):
+        return f"a tensor {argument.dtype}{list(argument.shape)}"
+    if isinstance(argument, list):
+        return "a list of tensors"
+    return str(argument.type) if isinstance(argument, SSAValue) else repr(argument)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """One `nki.isa` function: its parameters in NKI's order, and how they must fit together."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    check: Callable[[Arguments], None] | None = None
+    """Raises VerifyException for arguments that have no meaning, such as mismatched shapes."""
+    stateful: bool = False
+    """Whether it always uses state that no argument names, such as a random seed."""
+
+    def verify(self, arguments: Arguments) -> None:
+        for parameter in self.parameters:
+            if parameter.name not in arguments:
+                raise VerifyException(f"expected an argument for '{parameter.name}'")
+            parameter.verify(arguments[parameter.name])
+        if self.check is not None:
+            self.check(arguments)

@@ -1,0 +1,169 @@
+"""Every instruction. Op definitions, tracing and printing all follow from these rows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+
+from gpsimd_compiler.dialects.nki import shapes
+from gpsimd_compiler.dialects.nki.arguments import Argument
+from gpsimd_compiler.dialects.nki.signatures import (
+    Arguments,
+    Effect,
+    Kind,
+    Parameter,
+    Required,
+    Signature,
+)
+from gpsimd_compiler.dialects.nki.symbols import ACTIVATIONS, ALU_OPERATORS, ENUMS
+
+_REQUIRED = Required.REQUIRED
+
+
+def _read(name: str) -> Parameter:
+    return Parameter(name, Kind.TENSOR)
+
+
+def _write(name: str, default: Required | None = _REQUIRED) -> Parameter:
+    return Parameter(name, Kind.TENSOR, Effect.WRITE, default)
+
+
+def _update(name: str, default: Required | None = _REQUIRED) -> Parameter:
+    return Parameter(name, Kind.TENSOR, Effect.UPDATE, default)
+
+
+def _scalar(name: str, default: Argument | Required = _REQUIRED) -> Parameter:
+    """A number, or a tile with one for each partition."""
+    return Parameter(name, Kind.TENSOR | Kind.NUMBER, default=default)
+
+
+def _number(name: str, default: Argument | Required = _REQUIRED) -> Parameter:
+    return Parameter(name, Kind.NUMBER, default=default)
+
+
+def _literal(name: str, default: Argument | Required = _REQUIRED) -> Parameter:
+    return Parameter(name, Kind.LITERAL, default=default)
+
+
+def _operator(
+    name: str, default: Argument | Required = _REQUIRED, choices: Collection[str] = ALU_OPERATORS
+) -> Parameter:
+    return Parameter(name, Kind.OPERATOR, default=default, choices=choices)
+
+
+def _enum(enum: str, default: str, name: str | None = None) -> Parameter:
+    return Parameter(name or enum, Kind.ENUM, default=default, choices=ENUMS[enum], enum=enum)
+
+
+def _row(
+    name: str,
+    check: Callable[[Arguments], None] | None,
+    *parameters: Parameter,
+    stateful: bool = False,
+) -> Signature:
+    return Signature(name, (*parameters, _literal("name", None)), check, stateful)
+
+
+_DST = _write("dst")
+_ENGINE = _enum("engine", "unknown")
+_OOB_MODE = _enum("oob_mode", "error")
+_DGE_MODE = _enum("dge_mode", "unknown")
+_PRIORITY = _literal("priority", None)
+_REVERSE0, _REVERSE1 = _literal("reverse0", False), _literal("reverse1", False)
+_ACTIVATION = _operator("op", choices=ACTIVATIONS)
+_REDUCE_RES = _write("reduce_res", None)
+
+# fmt: off
+_ROWS = [
+    # DMA
+    _row("dma_copy", shapes.dma_copy, _DST, _read("src"), _PRIORITY, _OOB_MODE, _DGE_MODE, _ENGINE),
+    _row("dma_transpose", shapes.dma_transpose, _DST, _read("src"), _literal("axes", None),
+         _PRIORITY, _DGE_MODE, _OOB_MODE),
+    _row("dma_compute", shapes.dma_compute, _DST, Parameter("srcs", Kind.TENSORS),
+         _operator("reduce_op"), _literal("scales", None), _literal("unique_indices", True),
+         _OOB_MODE),
+    # Element-wise
+    _row("memset", shapes.memset, _DST, _number("value"), _ENGINE),
+    _row("iota", shapes.iota, _DST, _literal("pattern"), _number("offset", 0),
+         _number("channel_multiplier", 0)),
+    _row("tensor_copy", shapes.alike("dst", "src"), _DST, _read("src"), _ENGINE),
+    _row("tensor_copy_predicated", shapes.alike("dst", "src", "predicate"), _update("dst"),
+         _scalar("src"), _read("predicate"), _literal("reverse_pred", False)),
+    _row("tensor_tensor", shapes.tensor_tensor, _DST, _read("data1"), _read("data2"),
+         _operator("op"), _ENGINE),
+    _row("tensor_scalar", shapes.tensor_scalar, _DST, _read("data"), _operator("op0"),
+         _scalar("operand0", None), _REVERSE0, _operator("op1", None), _scalar("operand1", None),
+         _REVERSE1, _ENGINE),
+    _row("scalar_tensor_tensor", shapes.alike("dst", "data", "operand1", per_row=["operand0"]),
+         _DST, _read("data"), _operator("op0"), _scalar("operand0"), _operator("op1"),
+         _read("operand1"), _REVERSE0, _REVERSE1),
+    _row("activation", shapes.alike("dst", "data", per_row=["bias", "scale", "reduce_res"]), _DST,
+         _ACTIVATION, _read("data"), _scalar("bias", None), _scalar("scale", 1.0),
+         _operator("reduce_op", None), _REDUCE_RES, _enum("reduce_cmd", "idle")),
+    _row("reciprocal", shapes.alike("dst", "data"), _DST, _read("data")),
+    _row("affine_select", shapes.affine_select, _DST, _literal("pattern"),
+         _number("channel_multiplier"), _read("on_true_tile"), _number("on_false_value"),
+         _operator("cmp_op", "equal"), _number("offset", 0)),
+    # Reductions and scans
+    _row("tensor_reduce", shapes.tensor_reduce, _DST, _operator("op"), _read("data"),
+         _literal("axis"), _literal("negate", False), _literal("keepdims", False)),
+    _row("tensor_partition_reduce", shapes.tensor_partition_reduce, _DST, _operator("op"),
+         _read("data")),
+    _row("activation_reduce", shapes.alike("dst", "data", per_row=["bias", "scale", "reduce_res"]),
+         _DST, _ACTIVATION, _read("data"), _operator("reduce_op"), _write("reduce_res"),
+         _scalar("bias", None), _scalar("scale", 1.0), stateful=True),
+    _row("tensor_scalar_reduce", shapes.alike("dst", "data", per_row=["operand0", "reduce_res"]),
+         _DST, _read("data"), _operator("op0"), _scalar("operand0"), _operator("reduce_op"),
+         _REDUCE_RES, _REVERSE0, _enum("reduce_cmd", "reset_reduce"), _scalar("reduce_init", None),
+         _literal("reduce_res_negate", False), stateful=True),
+    _row("range_select",
+         shapes.alike("dst", "on_true_tile", per_row=["bound0", "bound1", "reduce_res"]), _DST,
+         _read("on_true_tile"), _operator("comp_op0"), _operator("comp_op1"), _read("bound0"),
+         _read("bound1"), _enum("reduce_cmd", "reset_reduce"), _REDUCE_RES,
+         _operator("reduce_op", "maximum"), _number("range_start", 0),
+         _number("on_false_value", -3.4028234663852886e38), stateful=True),
+    _row("select_reduce", shapes.alike("dst", "predicate", "on_true", per_row=["reduce_res"]), _DST,
+         _read("predicate"), _read("on_true"), _scalar("on_false"), _REDUCE_RES,
+         _enum("reduce_cmd", "idle"), _operator("reduce_op", "maximum"),
+         _literal("reverse_pred", False), stateful=True),
+    _row("tensor_scalar_cumulative", shapes.alike("dst", "src", per_row=["imm0", "imm1"]), _DST,
+         _read("src"), _operator("op0"), _operator("op1"), _scalar("imm0"), _scalar("imm1", None),
+         _enum("reduce_cmd", "reset_reduce"), stateful=True),
+    _row("tensor_tensor_scan", shapes.alike("dst", "data0", "data1", per_row=["initial"]), _DST,
+         _read("data0"), _read("data1"), _scalar("initial"), _operator("op0"), _operator("op1"),
+         _REVERSE0, _REVERSE1),
+    _row("bn_stats", None, _DST, _read("data")),
+    _row("bn_aggr", None, _DST, _read("data")),
+    # Tensor Engine
+    _row("nc_matmul", shapes.nc_matmul, _update("dst"), _read("stationary"), _read("moving"),
+         _literal("is_stationary_onezero", False), _literal("is_moving_onezero", False),
+         _literal("is_transpose", False), _literal("accumulate", None),
+         _literal("tile_position", ()), _literal("tile_size", ()),
+         _enum("matmul_perf_mode", "none", name="perf_mode")),
+    _row("nc_transpose", shapes.nc_transpose, _DST, _read("data"), _ENGINE),
+    # Search, sort and gather
+    _row("max8", shapes.max8, _DST, _read("src")),
+    _row("nc_find_index8", shapes.nc_find_index8, _DST, _read("data"), _read("vals")),
+    _row("nc_match_replace8", shapes.nc_match_replace8, _DST, _read("data"), _read("vals"),
+         _number("imm"), _write("dst_idx", None)),
+    _row("nonzero_with_count", shapes.nonzero_with_count, _update("dst"), _read("src"),
+         _number("index_offset", 0), _number("padding_val", -1)),
+    _row("nc_n_gather", shapes.nc_n_gather, _DST, _read("data"), _read("indices")),
+    _row("local_gather", None, _update("dst"), _read("src_buffer"), _read("index"),
+         _number("num_elem_per_idx", 1), _number("num_valid_indices", None)),
+    _row("topk", None, _update("val_dst"), _update("idx_dst"), _read("src"), _number("n")),
+    _row("nc_stream_shuffle", shapes.nc_stream_shuffle, _update("dst"), _read("src"),
+         _literal("shuffle_mask")),
+    _row("sequence_bounds", None, _DST, _read("segment_ids")),
+    # Random numbers
+    _row("rng", None, _DST, _enum("engine", "vector"), stateful=True),
+    _row("set_rng_seed", None, _read("src_seeds"), stateful=True),
+    # Registers
+    Signature("register_move", (Parameter("dst", Kind.REGISTER, Effect.WRITE),
+                                Parameter("src", Kind.REGISTER | Kind.NUMBER))),
+    Signature("register_load", (Parameter("dst", Kind.REGISTER, Effect.WRITE), _read("src")),
+              shapes.one_element("src")),
+    Signature("register_store", (_DST, Parameter("src", Kind.REGISTER)), shapes.one_element("dst")),
+]
+# fmt: on
+
+INSTRUCTIONS: dict[str, Signature] = {row.name: row for row in _ROWS}

@@ -1,0 +1,193 @@
+"""Strided views of tensors: the operands of every instruction."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.ir import SSAValue
+from xdsl.utils.exceptions import VerifyException
+
+from gpsimd_compiler.dialects.nki.storage import Buffer, TensorType, tensor_type
+from gpsimd_compiler.dtypes import DType
+
+Pattern = tuple[tuple[int, int], ...]
+"""(stride, count) for each dimension, outermost first, with strides in elements."""
+
+
+def dense_pattern(shape: Sequence[int]) -> Pattern:
+    return tuple((math.prod(shape[axis + 1 :]), count) for axis, count in enumerate(shape))
+
+
+def pattern_offsets(pattern: Pattern, start: int = 0) -> NDArray[np.int64]:
+    """The offset of each element, in row-major order."""
+    offsets = np.array([start], np.int64)
+    for stride, count in pattern:
+        if count > 1:
+            offsets = (offsets[:, None] + stride * np.arange(count, dtype=np.int64)).ravel()
+    return offsets
+
+
+def merged_pattern(pattern: Pattern) -> Pattern:
+    """The same elements in the same order, in as few dimensions as possible (at least one)."""
+    merged: list[tuple[int, int]] = []
+    for stride, count in pattern:
+        if merged and merged[-1][0] == stride * count:
+            merged[-1] = (stride, merged[-1][1] * count)
+        elif count > 1:
+            merged.append((stride, count))
+    return tuple(merged) or ((1, 1),)
+
+
+def _extremes(pattern: Pattern, start: int) -> tuple[int, int]:
+    reaches = [stride * (count - 1) for stride, count in pattern]
+    return start + sum(r for r in reaches if r < 0), start + sum(r for r in reaches if r > 0)
+
+
+@dataclass(frozen=True)
+class DynamicIndex:
+    """The run-time part of a view's address: `source` times `stride` bytes."""
+
+    source: View | SSAValue
+    """A tile or a register."""
+    per_row: bool
+    """NKI's `vector_offset`: one index for each row, which replaces the pattern's first stride.
+    Otherwise `scalar_offset`: one index for the whole view."""
+    stride: int
+    extent: int
+    """Indices from 0 up to this are in bounds."""
+
+
+@dataclass(frozen=True)
+class View:
+    """What `tensor.ap(pattern, offset, dtype=dtype)` is in NKI; any other view reduces to it."""
+
+    tensor: SSAValue
+    dtype: DType
+    offset: int
+    pattern: Pattern
+    index: DynamicIndex | None = None
+
+    @staticmethod
+    def whole(tensor: SSAValue) -> View:
+        storage = tensor_type(tensor)
+        return View(tensor, storage.dtype, 0, dense_pattern(storage.shape))
+
+    @property
+    def storage(self) -> TensorType:
+        return tensor_type(self.tensor)
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.storage.buffer
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(count for _, count in self.pattern)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def rows(self) -> int:
+        """The size of the first dimension: on chip, the partitions."""
+        return self.pattern[0][1]
+
+    @property
+    def lanes(self) -> int:
+        """Elements in each row."""
+        return self.size // self.rows
+
+    @property
+    def first_partition(self) -> int:
+        return self.offset * self.dtype.size // self.storage.partition_bytes
+
+    @property
+    def partition_offset(self) -> int:
+        """Bytes from the start of its partition to the first element."""
+        return self.offset * self.dtype.size % self.storage.partition_bytes
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the elements of a row lie side by side, in order."""
+        return merged_pattern(self.pattern[1:]) == ((1, self.lanes),)
+
+    def columns(self, start: int, count: int) -> View:
+        """Part of each row of a dense view."""
+        return replace(self, offset=self.offset + start, pattern=(self.pattern[0], (1, count)))
+
+    def first_rows(self, count: int) -> View:
+        return replace(self, pattern=((self.pattern[0][0], count), *self.pattern[1:]))
+
+    def reinterpreted(self, dtype: DType) -> View:
+        """The same bytes as another type. If that has another size, the view must be dense."""
+        if dtype.size == self.dtype.size:
+            return replace(self, dtype=dtype)
+        stride, lanes, offset = (
+            elements * self.dtype.size // dtype.size
+            for elements in (self.pattern[0][0], self.lanes, self.offset)
+        )
+        return replace(self, dtype=dtype, offset=offset, pattern=((stride, self.rows), (1, lanes)))
+
+    def slices(self) -> list[tuple[int, int]] | None:
+        """(start, stop) in each dimension, if plain slicing of the tensor gives this view."""
+        dense = dense_pattern(self.storage.shape)
+        same_strides = [stride for stride, _ in dense] == [stride for stride, _ in self.pattern]
+        if not same_strides or self.dtype != self.storage.dtype or self.index is not None:
+            return None
+        slices: list[tuple[int, int]] = []
+        rest = self.offset
+        for (stride, size), count in zip(dense, self.shape, strict=True):
+            start, rest = divmod(rest, stride)
+            if not 0 <= start <= size - count:
+                return None
+            slices.append((start, start + count))
+        return slices
+
+    def verify(self) -> None:
+        if not self.pattern or min(self.shape) < 1:
+            raise VerifyException(f"expected a view of positive sizes, found {list(self.shape)}")
+        if self.index is not None:
+            self._verify_index(self.index)
+        if self.buffer.on_chip:
+            self._verify_partitions()
+        elif self.index is None:
+            elements = self.storage.bytes // self.dtype.size
+            _verify_inside("elements", _extremes(self.pattern, self.offset), elements)
+
+    def _verify_partitions(self) -> None:
+        width = self.storage.partition_bytes // self.dtype.size
+        if self.rows > 1 and self.pattern[0][0] != width:
+            raise VerifyException(
+                f"expected the first stride of an on-chip view to be the {width} elements "
+                f"of a partition, found {self.pattern[0][0]}"
+            )
+        first = self.first_partition
+        _verify_inside("partitions", (first, first + self.rows - 1), self.storage.shape[0])
+        _verify_inside("columns", _extremes(self.pattern[1:], self.offset - first * width), width)
+
+    def _verify_index(self, index: DynamicIndex) -> None:
+        if not isinstance(index.source, View):
+            if index.per_row:
+                raise VerifyException("expected a tile as vector_offset, found a register")
+            return
+        index.source.verify()
+        expected = (self.rows, 1) if index.per_row else (1, 1)
+        found = (index.source.rows, index.source.lanes)
+        if found != expected or not index.source.dtype.is_integer:
+            raise VerifyException(
+                f"expected an integer index tile of shape {list(expected)}, "
+                f"found {index.source.dtype}{list(index.source.shape)}"
+            )
+
+
+def _verify_inside(what: str, extremes: tuple[int, int], size: int) -> None:
+    if extremes[0] < 0 or extremes[1] >= size:
+        raise VerifyException(
+            f"expected a view within {what} 0 to {size - 1} of its tensor, "
+            f"found {extremes[0]} to {extremes[1]}"
+        )
