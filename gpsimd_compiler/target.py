@@ -82,6 +82,7 @@ class Target:
     call_free_dims: int = 3  # [paper]
     call_sites: int = 256  # [derived] the call instruction has one byte for the index
     scratch_words: int = 256  # [paper]
+    tile_alignment: int = 32  # [paper] NKI starts allocations at a multiple of this many bytes
 
     timing: Timing = Timing()
 

@@ -1,0 +1,18 @@
+// One core of a host run: the process that calls the operator, and the host's port layer.
+#pragma once
+
+#include "../sbuf.hpp"
+
+namespace gpsimd::sim {
+
+struct CoreTask {
+  gp_op_fn op;
+  Sbuf &sbuf;
+  uint32_t core;
+  int socket;  // receives a byte to start a turn, and sends the Pause that ends it
+  double seconds;
+};
+
+[[noreturn]] void become_core(const CoreTask &task);
+
+}  // namespace gpsimd::sim

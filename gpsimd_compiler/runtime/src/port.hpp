@@ -1,0 +1,44 @@
+// The thin layer that differs between the host and Xtensa, and the entry point that it calls.
+#pragma once
+
+#include <gpsimd/gpsimd.h>
+
+namespace gpsimd {
+
+constexpr uint32_t kCopySlots = 8;
+
+struct Copy {
+  uintptr_t dst;
+  uintptr_t src;
+  uint32_t row_bytes;
+  uint32_t rows;
+  int32_t src_pitch;
+  int32_t dst_pitch;
+};
+
+enum class Collective : uint32_t { kBarrier, kScan };
+
+namespace port {
+
+// Orders this core's earlier memory accesses before its later ones.
+void fence();
+
+// Queues a copy in a free slot of the ring. Slots are used in order, from 0.
+void start_copy(uint32_t slot, const Copy &copy);
+
+// Returns once at most `unfinished` copies are left.
+void await_copies(int32_t unfinished);
+
+// Returns once every core has arrived, so that a simulated core never spins.
+void await_cores(Collective collective);
+
+}  // namespace port
+
+// Makes tickets start from 1 again.
+void reset_copies();
+
+}  // namespace gpsimd
+
+// Runs an operator on one core and returns its status.
+extern "C" uint32_t gp_run_operator(gp_op_fn op, const gp_site *site, const gp_tile *tiles,
+                                    uint32_t core);

@@ -1,0 +1,73 @@
+"""Compiles operators natively, into a program that runs one call."""
+
+import os
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpsimd_compiler.diagnostics import CheckError, SourceLine
+from gpsimd_compiler.sim.operators.compiling import (
+    LANGUAGE_FLAGS,
+    OPERATOR_FLAGS,
+    cached,
+    run_tool,
+    unity_source,
+)
+from gpsimd_compiler.sim.operators.elf import operator_names
+from gpsimd_compiler.sim.operators.running import Limits, failure, run_simulator
+from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
+
+_SANITIZER_FLAGS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g")
+# Copies are checked against the real stack, so locals must stay on it.
+_SANITIZER_OPTIONS = "detect_leaks=0:detect_stack_use_after_return=0"
+_SANITIZER_FINDING = re.compile(
+    r"(?:runtime error|ERROR: AddressSanitizer): (.*?)(?: on .*)?$", re.M
+)
+
+
+class HostProgram:
+    code_bytes = None
+    data_bytes = None
+
+    def __init__(
+        self, sources: Sequence[Path], folder: Path, cflags: Sequence[str], sanitize: bool
+    ) -> None:
+        compiler = HOST_COMPILER.require()
+        sanitizers = _SANITIZER_FLAGS if sanitize else ()
+        flags = (*OPERATOR_FLAGS, "-ffp-contract=off", *sanitizers, *cflags)
+        objects = [folder / f"operator{index}.o" for index in range(len(sources))]
+        with ThreadPoolExecutor() as pool:
+            runner = pool.submit(_build_runner, compiler, folder)
+            for source, output in zip(sources, objects, strict=True):
+                run_tool([*compiler, *flags, "-c", source, "-o", output], sources)
+
+        self._sources = sources
+        self._program = folder / "operators"
+        libraries = ("-rdynamic", "-pthread", "-ldl", *sanitizers)
+        run_tool([*compiler, *objects, runner.result(), *libraries, "-o", self._program])
+        self.operators = operator_names(objects)
+
+    def run(self, name: str, call_file: Path, limits: Limits) -> None:
+        command = [self._program, name, call_file, str(limits.host_seconds)]
+        result = run_simulator(name, command, {**os.environ, "ASAN_OPTIONS": _SANITIZER_OPTIONS})
+        if result.returncode == 0:
+            return
+        if finding := _SANITIZER_FINDING.search(result.stderr):
+            where = self._first_line_in(result.stderr)
+            raise CheckError(f"operator {name}: a sanitizer found {finding[1]}", where=where)
+        raise failure(name, result.returncode, result.stderr)
+
+    def _first_line_in(self, report: str) -> SourceLine | None:
+        for source in self._sources:
+            if mention := re.search(rf"{re.escape(source.name)}:(\d+)", report):
+                return SourceLine(str(source), int(mention[1]))
+        return None
+
+
+def _build_runner(compiler: list[str], folder: Path) -> Path:
+    """The runtime and the eight cores. At -O1 they build quickly and run fast enough."""
+    runner = folder / "host-runner.o"
+    source = unity_source(folder / "host-runner.cpp", "src/*.cpp", "sim/*.cpp", "sim/host/*.cpp")
+    command = [*compiler, *LANGUAGE_FLAGS, "-O1", "-c", source, "-o", runner]
+    return cached(runner, compiler, lambda: run_tool(command))

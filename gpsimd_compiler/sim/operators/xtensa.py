@@ -1,0 +1,152 @@
+"""Compiles operators for Xtensa, and runs them on the instruction simulator."""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.sim.operators import elf
+from gpsimd_compiler.sim.operators.compiling import (
+    LANGUAGE_FLAGS,
+    OPERATOR_FLAGS,
+    RUNTIME,
+    cached,
+    run_tool,
+    unity_source,
+)
+from gpsimd_compiler.sim.operators.running import Limits, failure, run_simulator
+from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, XTENSA_LINKER
+from gpsimd_compiler.target import TRN3
+
+_FEATURES = (
+    *("windowed", "density", "loop"),
+    *("mul16", "mul32", "mul32high", "div32", "minmax", "nsa", "sext"),
+)
+_FLAGS = (
+    "--target=xtensa",
+    *(word for name in _FEATURES for word in ("-Xclang", "-target-feature", "-Xclang", f"+{name}")),
+    *OPERATOR_FLAGS,
+    *("-ffreestanding", "-nostdlibinc", "-fno-builtin", "-fno-jump-tables", "-fno-use-cxa-atexit"),
+    *("-fomit-frame-pointer", "-fno-addrsig", "-gline-tables-only", "-gdwarf-4"),
+)
+# The ESP32 has every option that the flags above use.
+_ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-filetype", "obj")
+
+_FLOAT_HELPER = re.compile(r"__\w*[sd]f\w*")
+_CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
+_DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
+
+
+class XtensaProgram:
+    def __init__(self, sources: Sequence[Path], folder: Path, cflags: Sequence[str]) -> None:
+        linker = XTENSA_LINKER.require()
+        with ThreadPoolExecutor() as pool:
+            simulator = pool.submit(_build_simulator, HOST_COMPILER.require(), folder)
+            objects = [
+                compile_object(source, folder / f"operator{index}.o", cflags)
+                for index, source in enumerate(sources)
+            ]
+            runtime = build_runtime(folder)
+        self._simulator = simulator.result()
+        self._sources = sources
+
+        defined = {s.name for s in elf.global_symbols([*objects, runtime]) if s.is_defined}
+        for source, compiled in zip(sources, objects, strict=True):
+            _check_loadable(source, compiled, defined)
+        self._linked = folder / "operators.elf"
+        script = RUNTIME / "src/xtensa/operators.ld"
+        run_tool([*linker, "--no-relax", "-T", script, runtime, *objects, "-o", self._linked])
+
+        self._code, self._data = folder / "code.bin", folder / "data.bin"
+        self.code_bytes = self._code.write_bytes(elf.section_bytes(self._linked, ".text"))
+        self.data_bytes = self._data.write_bytes(elf.section_bytes(self._linked, ".data"))
+        _check_size("code", self.code_bytes, TRN3.code_bytes, "unroll less, or use fewer operators")
+        _check_size(
+            "static data", self.data_bytes, TRN3.data_bytes, "pass large tables in as tiles"
+        )
+        self._addresses = {s.name: s.address for s in elf.global_symbols([self._linked])}
+        self.operators = elf.operator_names(objects)
+
+    def run(self, name: str, call_file: Path, limits: Limits) -> int:
+        entry, operator = self._addresses["gp_run_operator"], self._addresses[name]
+        numbers = map(str, (entry, operator, limits.xtensa_instructions))
+        result = run_simulator(name, [self._simulator, self._code, self._data, call_file, *numbers])
+        if result.returncode == 0:
+            return int(result.stdout)
+        report, _, backtrace = result.stderr.partition("\nbacktrace:")
+        raise failure(name, result.returncode, report, self._source_line(backtrace.split()))
+
+    def _source_line(self, backtrace: Sequence[str]) -> SourceLine | None:
+        """The innermost line of the user's sources, looking through inlined functions."""
+        addr2line = Path(XTENSA_LINKER.require()[0]).with_name("xtensa-lx106-elf-addr2line")
+        if not backtrace or not addr2line.exists():
+            return None
+        command = [addr2line, "--inlines", "-e", self._linked, *backtrace]
+        lines = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
+        sources = {source.resolve(): source for source in self._sources}
+        for file, line in re.findall(r"^(.+):([1-9]\d*)", lines, re.MULTILINE):
+            if source := sources.get(Path(file).resolve()):
+                return SourceLine(str(source), int(line))
+        return None
+
+
+def compile_object(source: Path, output: Path, cflags: Sequence[str] = ()) -> Path:
+    # By way of assembly text, because clang misaligns literal pools when it writes objects itself.
+    clang = XTENSA_COMPILER.require()
+    assembly = output.with_suffix(".s")
+    run_tool([*clang, *_FLAGS, *cflags, "-S", "-x", "c++", source, "-o", assembly], [source])
+    run_tool([*clang, *_ASSEMBLER_FLAGS, assembly, "-o", output])
+    return output
+
+
+def build_runtime(folder: Path) -> Path:
+    runtime = folder / "xtensa-runtime.o"
+    source = unity_source(folder / "xtensa-runtime.cpp", "src/*.cpp", "src/xtensa/*.cpp")
+    return cached(runtime, XTENSA_COMPILER.require(), lambda: compile_object(source, runtime))
+
+
+def _build_simulator(compiler: list[str], folder: Path) -> Path:
+    simulator = folder / "xtensa-simulator"
+    source = unity_source(folder / "xtensa-simulator.cpp", "sim/*.cpp", "sim/xtensa/*.cpp")
+    command = [*compiler, *LANGUAGE_FLAGS, "-O2", source, "-o", simulator]
+    return cached(simulator, compiler, lambda: run_tool(command))
+
+
+def _check_loadable(source: Path, compiled: Path, defined: set[str]) -> None:
+    """Refuses what a device's loader would refuse, or what would hang its cores."""
+    where = SourceLine(str(source))
+    missing = sorted({symbol.name for symbol in elf.global_symbols([compiled])} - defined)
+    if floating := [name for name in missing if _FLOAT_HELPER.fullmatch(name)]:
+        raise InputError(
+            f"uses float or double ({', '.join(floating)}), which hang a GPSIMD core",
+            where=where,
+            fix="use gp::f32, and GP_F32(x) for constants",
+        )
+    if missing:
+        raise InputError(
+            f"uses {', '.join(missing)}, which the operator runtime does not have",
+            where=where,
+            fix="define it yourself: the cores have no heap and no C or C++ library",
+        )
+    sections = elf.section_names(compiled)
+    if any(name.startswith(_CONSTRUCTOR_SECTIONS) for name in sections):
+        raise InputError(
+            "has a static constructor or destructor, which a device would never run",
+            where=where,
+            fix="make the variable constexpr, or local to the operator",
+        )
+    if any(name.startswith(_DATA_RELOCATION_SECTIONS) for name in sections):
+        raise InputError(
+            "has a pointer in initialised data, which a device's loader may not relocate",
+            where=where,
+            fix="store an index, or set the pointer inside the operator",
+        )
+
+
+def _check_size(kind: str, size: int, limit: int, fix: str) -> None:
+    if size > limit:
+        raise InputError(
+            f"the operators and their runtime have {size} bytes of {kind}, but {limit} fit", fix=fix
+        )
