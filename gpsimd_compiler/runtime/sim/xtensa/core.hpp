@@ -1,0 +1,58 @@
+// One Xtensa core: its registers, and the loop that executes instructions.
+#pragma once
+
+#include "../rounds.hpp"
+#include "memory.hpp"
+#include "program.hpp"
+
+namespace gpsimd::sim {
+
+class Core {
+ public:
+  // Set up as if a firmware had just called `gp_run_operator`, which is at `entry`.
+  Core(uint32_t id, Program &program, Memory &memory, uint32_t entry, uint32_t op);
+
+  // Runs to the next collective or to the end. Stops rather than execute over `allowance`.
+  Pause take_turn(uint64_t allowance);
+
+  uint64_t instructions() const { return instructions_; }
+
+  // Prints the current address and those of the calls that led to it, innermost first.
+  void print_backtrace() const;
+
+ private:
+  // A register file that is deep enough never to spill: every frame takes 16 bytes of stack.
+  static constexpr uint32_t kRegisters = kStackBytes / 16 * 12 + 32;
+
+  // Does what an instruction does, and returns the address of the next.
+  uint32_t execute(const Instruction &instruction);
+
+  uint32_t fall_through(uint32_t next);
+  uint32_t begin_loop(const Instruction &instruction, bool skip);
+  uint32_t call(const Instruction &instruction, uint32_t target);
+  void enter(const Instruction &instruction);
+  uint32_t leave();
+  uint32_t checked_stack_pointer(uint32_t address) const;
+  uint32_t checked_divisor(uint32_t divisor) const;
+  uint32_t read_special(uint32_t name) const;
+  void write_external(uint32_t name, uint32_t value);
+  [[noreturn]] void stop_for_illegal() const;
+
+  uint32_t id_;
+  Program &program_;
+  Memory &memory_;
+  uint64_t instructions_ = 0;
+  bool paused_ = false;
+  Pause pause_ = Pause::kReturned;
+
+  uint32_t pc_;
+  uint32_t shift_amount_ = 0;
+  uint32_t loop_begin_ = 0;
+  uint32_t loop_end_ = 0;
+  uint32_t loop_count_ = 0;
+  uint32_t call_increment_;
+  uint32_t registers_[kRegisters] = {};
+  uint32_t *window_ = registers_;
+};
+
+}  // namespace gpsimd::sim

@@ -1,0 +1,103 @@
+#include "memory.hpp"
+
+namespace gpsimd::sim {
+namespace {
+
+bool lies_within(uintptr_t address, uint32_t size, uint32_t first, uint32_t end) {
+  return first <= address && address < end && size <= end - address;
+}
+
+[[noreturn]] void stop_for_register(uint32_t core, Access access, uint32_t name) {
+  stop("core %u %s the external register %#x, which is not modelled", core, verb(access), name);
+}
+
+}  // namespace
+
+Memory::Memory(uint32_t core, Sbuf &sbuf, Memory *const *all, const uint8_t *data,
+               uint32_t data_size)
+    : core_(core),
+      sbuf_(sbuf),
+      all_(all),
+      channel_(core, sbuf, kSbufWindow, *this),
+      data_end_(kDataStart + data_size),
+      tiles_end_(kTilesAddress + sbuf.tile_count() * uint32_t{sizeof(gp_tile)}) {
+  if (data_size > kStackLimit - kDataStart) stop("%u bytes of data do not fit", data_size);
+  memset(ram_, kPoison, sizeof ram_);
+  memcpy(ram_ + (kDataStart - kRamStart), data, data_size);
+  memcpy(ram_ + (kSiteAddress - kRamStart), &sbuf.site(), sizeof(gp_site));
+  memcpy(ram_ + (kTilesAddress - kRamStart), sbuf.tiles(), tiles_end_ - kTilesAddress);
+}
+
+uint8_t *Memory::find(uintptr_t address, uint32_t size) {
+  const bool own = lies_within(address, size, kStackLimit, kStackTop) ||
+                   lies_within(address, size, kDataStart, data_end_);
+  return own ? ram_ + (address - kRamStart) : nullptr;
+}
+
+uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
+  if ((address & (size - 1)) != 0) {
+    stop("core %u %s %u bytes at the misaligned address %#x, which no device has tried\n"
+         "fix: align the buffer, or use memcpy",
+         core_, verb(access), size, address);
+  }
+  if (uint8_t *bytes = find(address, size)) {
+    if (channel_.unfinished() != 0) channel_.check_untouched(core_, access, address, size);
+    return bytes;
+  }
+  if (address - kSbufWindow < kSbufBytes) return reach_sbuf(access, address, size);
+  if (access == Access::kRead && lies_within(address, size, kSiteAddress, tiles_end_)) {
+    return ram_ + (address - kRamStart);
+  }
+  stop("core %u %s %u bytes at %#x, outside the call's tiles and the core's own stack and data\n"
+       "fix: check the index or the pointer",
+       core_, verb(access), size, address);
+}
+
+uint8_t *Memory::reach_sbuf(Access access, uint32_t address, uint32_t size) {
+  const uint32_t in_sbuf = address - kSbufWindow;
+  if (!sbuf_.holds(in_sbuf, size)) {
+    stop("core %u %s outside the call's tiles, at %s\nfix: check the partition and the index",
+         core_, verb(access), sbuf_.describe(in_sbuf).chars);
+  }
+  for (uint32_t core = 0; core < GP_NUM_CORES; ++core) {
+    all_[core]->channel_.check_untouched(core_, access, address, size);
+  }
+  sbuf_.check_race(core_, access, in_sbuf, size);
+  return sbuf_.bytes() + in_sbuf;
+}
+
+uint32_t Memory::read_register(uint32_t name) const {
+  switch (name) {
+    case xtensa::kSettings: return settings_;
+    case xtensa::kDescriptorsPending: return channel_.unfinished();
+    default: stop_for_register(core_, Access::kRead, name);
+  }
+}
+
+void Memory::write_register(uint32_t name, uint32_t value) {
+  switch (name) {
+    case xtensa::kSettings: settings_ = value; break;
+    case xtensa::kDescriptorStart: next_descriptor_ = value; break;
+    case xtensa::kControl: break;
+    case xtensa::kDescriptorsReleased:
+      for (uint32_t released = 0; released < value; ++released) start_next_copy();
+      break;
+    case xtensa::kSleepUntilPending: channel_.finish_until(static_cast<int32_t>(value)); break;
+    default: stop_for_register(core_, Access::kWrite, name);
+  }
+}
+
+void Memory::start_next_copy() {
+  xtensa::Descriptor descriptor{};
+  if (const uint8_t *bytes = find(next_descriptor_, sizeof descriptor)) {
+    memcpy(&descriptor, bytes, sizeof descriptor);
+  }
+  if (descriptor.kind != xtensa::kDescriptor2d || next_descriptor_ % sizeof descriptor != 0) {
+    stop("core %u starts a copy, but there is no 2D descriptor at %#x", core_, next_descriptor_);
+  }
+  next_descriptor_ += sizeof descriptor;
+  channel_.start({descriptor.dst, descriptor.src, descriptor.row_bytes, descriptor.rows,
+                  descriptor.src_pitch, descriptor.dst_pitch});
+}
+
+}  // namespace gpsimd::sim
