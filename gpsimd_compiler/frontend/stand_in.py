@@ -1,0 +1,138 @@
+"""Our recording `nki` modules, and putting them in the real package's place for a while."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Collection, Generator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from types import ModuleType
+from typing import Any, NoReturn
+
+from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.frontend import isa, language
+from gpsimd_compiler.frontend.errors import MissingName, legacy_nki, suggestion
+from gpsimd_compiler.frontend.recorder import recorder
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """What `@nki.jit` returns. A call from another kernel is inlined."""
+
+    func: Callable[..., Any]
+    lnc: object = 1
+
+    def __post_init__(self) -> None:
+        for name in ("__name__", "__doc__"):
+            object.__setattr__(self, name, getattr(self.func, name, None))
+
+    def __getitem__(self, cores: object) -> Kernel:
+        return replace(self, lnc=cores)
+
+    def __call__(self, *positional: object, **keywords: object) -> Any:
+        recorder()
+        expect_one_core(self)
+        return self.func(*positional, **keywords)
+
+
+def expect_one_core(kernel: object) -> None:
+    if (cores := getattr(kernel, "lnc", None)) not in (None, 1, (1,)):
+        raise InputError(
+            f"expected a launch on one core, found kernel[{cores}]",
+            fix="drop the subscript; operators have only been run with one core for each kernel",
+        )
+
+
+def jit(func: Callable[..., Any] | None = None, **_options: object) -> Any:
+    """The options choose how AWS's compiler runs, which a trace does not depend on."""
+    return jit if func is None else Kernel(func)
+
+
+class StandIn(ModuleType):
+    """A module that explains the names that it lacks."""
+
+    def __init__(
+        self, name: str, exports: Mapping[str, object], not_yet_traced: Collection[str] = ()
+    ) -> None:
+        super().__init__(name)
+        self._not_yet_traced = not_yet_traced
+        # An empty path makes it a package whose submodules are never looked for on disk.
+        vars(self).update(exports, __all__=sorted(exports), __path__=[])
+
+    def __getattr__(self, name: str) -> NoReturn:
+        full_name = f"{self.__name__}.{name}"
+        is_legacy = self.__name__ == "nki.language" and name in language.LEGACY
+        if is_legacy or self.__name__.startswith("neuronxcc.nki"):
+            raise legacy_nki(full_name)
+        if name in self._not_yet_traced:
+            raise MissingName(
+                f"expected a part of NKI that can be traced, found {full_name}, which cannot yet",
+                "write it with the instructions listed in docs/nki-support.md",
+            )
+        raise MissingName(
+            f"expected a name that {self.__name__} has, found '{name}'",
+            suggestion(name, vars(self)["__all__"]) or "docs/nki-support.md lists what there is",
+        )
+
+
+class _Annotation:
+    """Anything in `nki.typing`: it may be subscripted, and says nothing to a trace."""
+
+    def __class_getitem__(cls, _parameters: object) -> type[_Annotation]:
+        return cls
+
+
+def _build_modules() -> dict[str, StandIn]:
+    annotations = dict.fromkeys(("tensor", "mutable_tensor", "scalar"), _Annotation)
+    modules = [
+        StandIn("nki", {"jit": jit}, {"collectives", "compiler", "simulate"}),
+        StandIn("nki.language", language.EXPORTS, language.NOT_YET_TRACED),
+        StandIn("nki.isa", isa.EXPORTS, isa.NOT_YET_TRACED),
+        StandIn("nki.isa.constants", {**isa.ENUM_TYPES, "nc_version": isa.nc_version}),
+        StandIn("nki.typing", annotations),
+        # Current kernels still take annotations from the legacy package.
+        StandIn("neuronxcc", {}),
+        StandIn("neuronxcc.nki", {}),
+        StandIn("neuronxcc.nki.typing", annotations),
+    ]
+    by_name = {module.__name__: module for module in modules}
+    for name, module in by_name.items():
+        parent, _, child = name.rpartition(".")
+        if parent:
+            setattr(by_name[parent], child, module)
+    return by_name
+
+
+MODULES: Mapping[str, StandIn] = _build_modules()
+
+_LOCK = threading.RLock()
+_displaced: list[dict[str, ModuleType]] = []
+"""For each open `nki_modules`, outermost first, what it took out of `sys.modules`."""
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    names = [name for name in list(sys.modules) if name.partition(".")[0] in ("nki", "neuronxcc")]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextmanager
+def nki_modules() -> Generator[None]:
+    """Makes `import nki` give the recording modules. Afterwards it gives what it did before.
+
+    Use it to import a kernel where AWS's package is not installed. Blocks may nest.
+    """
+    with _LOCK:
+        _displaced.append(_take_modules())
+        sys.modules.update(MODULES)
+        try:
+            yield
+        finally:
+            _take_modules()
+            sys.modules.update(_displaced.pop())
+
+
+def real_modules() -> dict[str, ModuleType]:
+    """AWS's modules that were imported before the outermost open `nki_modules`."""
+    hidden = _displaced[0] if _displaced else {}
+    return {name: module for name, module in hidden.items() if isinstance(module, ModuleType)}

@@ -1,0 +1,280 @@
+"""The tensors and registers that a kernel handles while it is traced."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from xdsl.ir import SSAValue
+
+from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.views import Pattern, merged_pattern
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.frontend import layout
+from gpsimd_compiler.frontend.errors import MissingName, describe, suggestion
+from gpsimd_compiler.frontend.recorder import recorder
+from gpsimd_compiler.frontend.values import as_dtype, as_integer, as_integers, items_of, plain
+
+
+class VirtualRegister:
+    """A value that exists only when the kernel runs."""
+
+    def __init__(self, value: SSAValue) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        return "a register"
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise InputError(
+            "expected a compile-time value, found a register, which has none until the kernel runs",
+            fix="loop on it with nl.fori_loop or nl.while_loop, or index with it as scalar_offset",
+        )
+
+    __bool__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
+    __hash__ = object.__hash__
+
+
+@dataclass(frozen=True)
+class DynamicSlice:
+    """`nl.ds`."""
+
+    start: object
+    size: object
+
+
+class NkiTensor:
+    """A view of a tensor. No method moves data, except assignment to a subscript."""
+
+    def __init__(self, view: nki.View, name: str = "") -> None:
+        self.ir = view
+        self.name = name
+
+    def _with(self, view: nki.View) -> NkiTensor:
+        return NkiTensor(view, self.name)
+
+    def _verified(self, view: nki.View) -> NkiTensor:
+        view.verify()
+        return self._with(view)
+
+    def _axis(self, dim: object, extra: int = 0) -> int:
+        return layout.axis(self.ir, as_integer(dim, "a dimension"), extra=extra)
+
+    def __repr__(self) -> str:
+        return f"a tensor {self.dtype}{list(self.shape)} in {self.buffer}"
+
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            f"expected a compile-time condition, found {self!r}",
+            fix="test `is not None`, or select values with nisa.tensor_copy_predicated",
+        )
+
+    def __iter__(self) -> NoReturn:
+        raise InputError(
+            f"expected a list or tuple, found {self!r}", fix="index the tensor, or list it: [tile]"
+        )
+
+    def __getattr__(self, name: str) -> NoReturn:
+        public = [known for known in dir(NkiTensor) if not known.startswith("_")]
+        raise MissingName(
+            f"expected a tensor attribute that can be traced, found '{name}'",
+            suggestion(name, public) or f"use one of {', '.join(public)}",
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.ir.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple(stride for stride, _ in self.ir.pattern)
+
+    @property
+    def offset(self) -> int:
+        return self.ir.offset
+
+    @property
+    def dtype(self) -> DType:
+        return self.ir.dtype
+
+    @property
+    def buffer(self) -> nki.Buffer:
+        return self.ir.buffer
+
+    @property
+    def ndim(self) -> int:
+        return len(self.ir.pattern)
+
+    @property
+    def size(self) -> int:
+        return self.ir.size
+
+    def get_pattern(self) -> list[list[int]]:
+        return [list(dim) for dim in self.ir.pattern]
+
+    def is_contiguous(self) -> bool:
+        if self.buffer.on_chip:
+            return self.ir.is_dense
+        return merged_pattern(self.ir.pattern) == ((1, self.size),)
+
+    def is_indirect(self) -> bool:
+        return self.ir.index is not None
+
+    def __getitem__(self, key: object) -> NkiTensor:
+        view = self.ir
+        # Last dimension first, so that dropping one does not renumber those still to come.
+        for dim, item in reversed(list(enumerate(self._subscripts(key)))):
+            view = _subscripted(view, dim, item)
+        return self._with(layout.padded(view))
+
+    def _subscripts(self, key: object) -> list[object]:
+        items = list(items_of(key) or ()) if isinstance(key, tuple) else [key]
+        dots = [position for position, item in enumerate(items) if item is ...]
+        if len(dots) > 1 or len(items) - len(dots) > self.ndim:
+            raise InputError(
+                f"expected at most {self.ndim} subscripts, found {len(items)}",
+                fix=f"the tensor has shape {self.shape}",
+            )
+        if dots:
+            items[dots[0] : dots[0] + 1] = [builtins.slice(None)] * (self.ndim + 1 - len(items))
+        return items
+
+    def __setitem__(self, key: object, value: object) -> None:
+        dst, value = self[key].ir, plain(value)
+        if isinstance(value, int | float):
+            op = nki.instruction("memset", dst=dst, value=value)
+        else:
+            src = as_tensor(value, "the assigned value").ir
+            on_chip = dst.buffer.on_chip and src.buffer.on_chip
+            op = nki.instruction("tensor_copy" if on_chip else "dma_copy", dst=dst, src=src)
+        recorder().add(op, "assignment to a tensor")
+
+    def slice(self, dim: int, start: int, end: int, step: int = 1) -> NkiTensor:
+        bounds = as_integers((start, end, step), "a bound of a slice")
+        return self._with(layout.sliced(self.ir, self._axis(dim), *bounds))
+
+    def select(self, dim: int, index: object) -> NkiTensor:
+        return self._verified(layout.padded(_selected(self.ir, self._axis(dim), index)))
+
+    def vector_select(self, dim: int, vector_offset: object) -> NkiTensor:
+        rows = as_tensor(vector_offset, "vector_offset").ir
+        return self._verified(layout.gathered(self.ir, self._axis(dim), rows))
+
+    def permute(self, dims: Sequence[int]) -> NkiTensor:
+        return self._with(layout.permuted(self.ir, as_integers(dims, "a dimension")))
+
+    def broadcast(self, dim: int, size: int) -> NkiTensor:
+        count = as_integer(size, "a size")
+        return self._verified(layout.broadcast(self.ir, self._axis(dim), count))
+
+    def expand_dim(self, dim: int) -> NkiTensor:
+        return self._with(layout.expanded(self.ir, self._axis(dim, extra=1)))
+
+    def squeeze_dim(self, dim: int) -> NkiTensor:
+        return self._with(layout.squeezed(self.ir, self._axis(dim)))
+
+    def reshape(self, shape: Sequence[int]) -> NkiTensor:
+        return self._with(layout.regrouped(self.ir, 0, self.ndim - 1, as_integers(shape, "a size")))
+
+    def reshape_dim(self, dim: int, shape: Sequence[int]) -> NkiTensor:
+        dim = self._axis(dim)
+        return self._with(layout.regrouped(self.ir, dim, dim, as_integers(shape, "a size")))
+
+    def flatten_dims(self, start_dim: int, end_dim: int) -> NkiTensor:
+        first, last = self._axis(start_dim), self._axis(end_dim)
+        if first > last:
+            raise InputError(
+                f"expected start_dim <= end_dim, found {first} and {last}", fix="swap them"
+            )
+        return self._with(layout.regrouped(self.ir, first, last, [-1]))
+
+    def rearrange(
+        self,
+        src_pattern: Sequence[str | Sequence[str]],
+        dst_pattern: Sequence[str | Sequence[str]],
+        fixed_sizes: Mapping[str, int] | None = None,
+    ) -> NkiTensor:
+        source, target = (
+            [[group] if isinstance(group, str) else group for group in pattern]
+            for pattern in (src_pattern, dst_pattern)
+        )
+        sizes = {name: as_integer(size, "a size") for name, size in (fixed_sizes or {}).items()}
+        return self._with(layout.rearranged(self.ir, source, target, sizes))
+
+    def view(self, dtype: object) -> NkiTensor:
+        return self._with(layout.reinterpreted(self.ir, as_dtype(dtype)))
+
+    reinterpret_cast = view
+
+    def ap(
+        self,
+        pattern: Sequence[Sequence[int]],
+        offset: int | None = None,
+        scalar_offset: object = None,
+        vector_offset: object = None,
+        indirect_dim: int = 0,
+        dtype: object = None,
+    ) -> NkiTensor:
+        if scalar_offset is not None and vector_offset is not None:
+            raise InputError(
+                "expected scalar_offset or vector_offset, found both",
+                fix="add the scalar to the vector of indices first",
+            )
+        index = None
+        if (given := vector_offset if scalar_offset is None else scalar_offset) is not None:
+            dim, source = self._axis(indirect_dim), _index_source(given)
+            index = layout.dynamic_index(self.ir, dim, source, per_row=scalar_offset is None)
+        start = 0 if offset is None else as_integer(offset, "offset")
+        element = self.dtype if dtype is None else as_dtype(dtype)
+        dims = _as_pattern(pattern)
+        return self._verified(layout.access_pattern(self.ir, dims, start, element, index))
+
+
+def as_tensor(value: object, what: str) -> NkiTensor:
+    if not isinstance(value, NkiTensor):
+        raise InputError(
+            f"expected a tensor as {what}, found {describe(value)}",
+            fix="pass an argument of the kernel, or a tensor from nl.ndarray or nl.shared_constant",
+        )
+    return value
+
+
+def _index_source(value: object) -> nki.View | SSAValue:
+    if isinstance(value, VirtualRegister):
+        return value.value
+    return as_tensor(value, "a run-time index").ir
+
+
+def _as_pattern(value: object) -> Pattern:
+    dims = [as_integers(dim, "a stride or count") for dim in items_of(value) or ()]
+    if not dims or any(len(dim) != 2 for dim in dims):
+        raise InputError(
+            f"expected [stride, count] pairs as pattern, found {describe(value)}",
+            fix="write one pair for each dimension, as in [[64, 128], [1, 64]]",
+        )
+    return tuple((dim[0], dim[1]) for dim in dims)
+
+
+def _selected(view: nki.View, dim: int, index: object) -> nki.View:
+    if isinstance(index, NkiTensor | VirtualRegister):
+        return layout.dynamically_sliced(view, dim, _index_source(index), None)
+    return layout.selected(view, dim, as_integer(index, "an index"))
+
+
+def _subscripted(view: nki.View, dim: int, item: object) -> nki.View:
+    if isinstance(item, slice):
+        start, stop, step = item.indices(view.pattern[dim][1])
+        if start >= stop and item.start is not None and item.stop is not None:
+            start, stop = item.start, item.stop  # report what was written
+        return layout.sliced(view, dim, start, stop, step)
+    if not isinstance(item, DynamicSlice):
+        return _selected(view, dim, item)
+    size = as_integer(item.size, "the size of nl.ds")
+    if isinstance(item.start, NkiTensor | VirtualRegister):
+        return layout.dynamically_sliced(view, dim, _index_source(item.start), size)
+    start = as_integer(item.start, "the start of nl.ds")
+    return layout.sliced(view, dim, start, start + size)
