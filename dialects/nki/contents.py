@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from abc import abstractmethod
 from typing import Any, Self, cast
 
 import numpy as np
@@ -71,14 +72,42 @@ def _verify_parameter(tensor: SSAValue) -> None:
         raise VerifyException("expected a parameter of the kernel")
 
 
+class ContentsOp(IRDLOperation):
+    """An op that holds a whole tensor, written as `: type = contents`."""
+
+    contents = prop_def(BytesAttr)
+
+    @property
+    @abstractmethod
+    def storage(self) -> TensorType: ...
+
+    @property
+    def array(self) -> NDArray[Any]:
+        return _as_array(self.contents, self.storage)
+
+    def verify_(self) -> None:
+        _verify_contents(self.contents, self.storage)
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(f" : {self.storage} = ")
+        _print_contents(printer, self.contents, self.storage)
+
+    @staticmethod
+    def parse_typed_contents(parser: Parser) -> tuple[TensorType, bytes]:
+        parser.parse_punctuation(":")
+        if not isinstance(storage := parser.parse_type(), TensorType):
+            parser.raise_error(f"expected an nki.tensor, found {storage}")
+        parser.parse_punctuation("=")
+        return storage, _parse_contents(parser, storage).data
+
+
 @irdl_op_definition
-class ConstantOp(IRDLOperation):
+class ConstantOp(ContentsOp):
     """`nl.shared_constant`: a tensor in HBM that the compiler fills."""
 
     name = "nki.constant"
 
     tensor = result_def(TensorType)
-    contents = prop_def(BytesAttr)
 
     traits = traits_def(MemoryAllocEffect())
 
@@ -86,23 +115,12 @@ class ConstantOp(IRDLOperation):
         super().__init__(result_types=[type], properties={"contents": BytesAttr(contents)})
 
     @property
-    def array(self) -> NDArray[Any]:
-        return _as_array(self.contents, self.tensor.type)
-
-    def verify_(self) -> None:
-        _verify_contents(self.contents, self.tensor.type)
-
-    def print(self, printer: Printer) -> None:
-        printer.print_string(f" : {self.tensor.type} = ")
-        _print_contents(printer, self.contents, self.tensor.type)
+    def storage(self) -> TensorType:
+        return self.tensor.type
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        parser.parse_punctuation(":")
-        if not isinstance(storage := parser.parse_type(), TensorType):
-            parser.raise_error(f"expected an nki.tensor, found {storage}")
-        parser.parse_punctuation("=")
-        return cls(storage, _parse_contents(parser, storage).data)
+        return cls(*cls.parse_typed_contents(parser))
 
 
 @irdl_op_definition

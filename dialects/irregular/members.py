@@ -1,0 +1,84 @@
+"""How instructions of a kernel are tied to the map that stands for them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from xdsl.ir import Data, Operation
+from xdsl.irdl import irdl_attr_definition
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
+
+_KEY = "region"
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An operand of an instruction that supplies an input of the map."""
+
+    parameter: str
+    input: int
+    offset: int | None = None
+    """Set if only some adjacent elements come from outside: the first, from the view's start."""
+
+
+@dataclass(frozen=True)
+class Member:
+    region: str
+    tile: int = 0
+    feeds: tuple[Feed, ...] = ()
+    output: int | None = None
+    """The output of the map that holds the instruction's result, if anything else reads it."""
+
+
+@irdl_attr_definition
+class MemberAttr(Data[Member]):
+    """`#irregular.member<@f, tile 1, data1 = in 0, data2 at 4 = in 1, out 0>`"""
+
+    name = "irregular.member"
+
+    @classmethod
+    def parse_parameter(cls, parser: AttrParser) -> Member:
+        tile, output, feeds = 0, None, list[Feed]()
+        with parser.in_angle_brackets():
+            region = parser.parse_symbol_name().data
+            while parser.parse_optional_punctuation(","):
+                if parser.parse_optional_keyword("tile"):
+                    tile = parser.parse_integer()
+                elif parser.parse_optional_keyword("out"):
+                    output = parser.parse_integer()
+                else:
+                    feeds.append(_parse_feed(parser))
+        return Member(region, tile, tuple(feeds), output)
+
+    def print_parameter(self, printer: Printer) -> None:
+        member = self.data
+        with printer.in_angle_brackets():
+            printer.print_symbol_name(member.region)
+            if member.tile:
+                printer.print_string(f", tile {member.tile}")
+            for feed in member.feeds:
+                part = f" at {feed.offset}" if feed.offset is not None else ""
+                printer.print_string(f", {feed.parameter}{part} = in {feed.input}")
+            if member.output is not None:
+                printer.print_string(f", out {member.output}")
+
+
+def _parse_feed(parser: AttrParser) -> Feed:
+    parameter = parser.parse_identifier()
+    offset = parser.parse_integer() if parser.parse_optional_keyword("at") else None
+    parser.parse_punctuation("=")
+    parser.parse_keyword("in")
+    return Feed(parameter, parser.parse_integer(), offset)
+
+
+def member(op: Operation) -> Member | None:
+    attribute = op.attributes.get(_KEY)
+    return attribute.data if isinstance(attribute, MemberAttr) else None
+
+
+def set_member(op: Operation, membership: Member | None) -> None:
+    if membership is None:
+        op.attributes.pop(_KEY, None)
+    else:
+        op.attributes[_KEY] = MemberAttr(membership)
