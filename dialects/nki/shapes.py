@@ -71,6 +71,7 @@ def dma_compute(arguments: Arguments) -> None:
 
 
 def memset(arguments: Arguments) -> None:
+    alike("dst")(arguments)
     dtype, value = _view(arguments, "dst").dtype, cast(float, arguments["value"])
     if dtype.is_integer and not float(value).is_integer():
         raise VerifyException(f"expected a whole number for a tile of {dtype}, found {value}")

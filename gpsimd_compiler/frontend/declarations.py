@@ -39,7 +39,7 @@ class Declarations:
         self, key: str, known: Sequence[str] | None = None, default: tuple[str, ...] = ()
     ) -> tuple[str, ...]:
         value = self.namespace.get(key, default)
-        items = sorted(cast(set[Any], value), key=str) if type(value) is set else items_of(value)
+        items = _listed(value)
         if items is None or not all(isinstance(item, str) for item in items):
             example = value if isinstance(value, str) else "..."
             raise self._refuse(key, "a list of strings", value, f'write {key} = ["{example}"]')
@@ -85,6 +85,12 @@ class Declarations:
     def _refuse(self, key: str, expected: str, found: object, fix: str) -> InputError:
         message = f"{key}: expected {expected}, found {describe(found)}"
         return InputError(message, where=self.line_of(key), fix=fix)
+
+
+def _listed(value: object) -> Sequence[object] | None:
+    if isinstance(value, set | frozenset):
+        return sorted(cast(set[object], value), key=str)
+    return items_of(value)
 
 
 def _number(value: object) -> float | None:

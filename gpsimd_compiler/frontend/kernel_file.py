@@ -58,7 +58,7 @@ class KernelFile:
         with scope_of(self.namespace), self._blaming(self.make_inputs, "running make_inputs"):
             _expect_sizes(self.make_inputs, sizes)
             made: object = self.make_inputs(np.random.default_rng(seed), **sizes)
-            if not isinstance(made, dict) or not all(type(key) is str for key in cast(Any, made)):
+            if not _is_by_name(made):
                 raise InputError(
                     f"expected make_inputs to return a dict by name, found {describe(made)}",
                     fix="return {parameter name: value}, in the order of the kernel's parameters",
@@ -75,8 +75,8 @@ class KernelFile:
             )
         with scope_of(self.namespace), self._blaming(self.reference, "running reference"):
             returned = self.reference(**{name: _protected(each) for name, each in inputs.items()})
-            results = [returned] if isinstance(returned, np.ndarray) else items_of(returned)
-            if results is None or not all(isinstance(each, np.ndarray) for each in results):
+            results = items_of([returned] if _is_array(returned) else returned)
+            if results is None or not all(map(_is_array, results)):
                 raise InputError(
                     f"expected reference to return a list of arrays, found {describe(returned)}",
                     fix="return one NumPy array for each result of the kernel",
@@ -85,6 +85,14 @@ class KernelFile:
 
     def _blaming(self, function: object, doing: str) -> AbstractContextManager[None]:
         return blaming_user(definition_of(function) or SourceLine(str(self.path)), doing)
+
+
+def _is_by_name(value: object) -> bool:
+    return isinstance(value, dict) and all(isinstance(key, str) for key in cast(Any, value))
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray)
 
 
 def _protected(value: object) -> object:

@@ -219,9 +219,8 @@ def rearranged(
     """Splits dimensions into the named groups of `source`, and merges them as in `target`."""
     before = [name for group in source for name in group]
     after = [name for group in target for name in group]
-    if len(source) != len(view.pattern) or not sorted(set(before)) == sorted(before) == sorted(
-        after
-    ):
+    names_agree = sorted(set(before)) == sorted(before) == sorted(after)
+    if len(source) != len(view.pattern) or not names_agree:
         raise InputError(
             f"expected {len(view.pattern)} source dimensions and the same distinct names on both "
             f"sides, found {before} in {len(source)} and {after}",

@@ -93,19 +93,22 @@ class _Rebinder:
             return getattr(enum, value.name, value) if enum is not None else value
         if isinstance(value, Kernel) or (_package(value) == "nki" and hasattr(value, "func")):
             return Kernel(self.visit(value.func), getattr(value, "lnc", 1))
-        if type(value) is tuple or type(value) is partial:
-            return self._rebuilt(value)
+        if type(value) is tuple:
+            return self._rebuilt_tuple(cast(tuple[object, ...], value))
+        if type(value) is partial:
+            return self._rebuilt_partial(cast(Any, value))
         if id(value) not in self._visited:
             self._visited[id(value)] = value
             self._look_inside(value)
-        return cast(object, value)
+        return value
 
-    def _rebuilt(self, value: Any) -> object:
-        parts = value if type(value) is tuple else (value.func, value.args, value.keywords)
-        new = [self.visit(part) for part in cast(Iterable[Any], parts)]
-        if all(a is b for a, b in zip(new, cast(Iterable[Any], parts), strict=True)):
-            return cast(object, value)
-        return tuple(new) if type(value) is tuple else partial(new[0], *new[1], **new[2])
+    def _rebuilt_tuple(self, old: tuple[object, ...]) -> tuple[object, ...]:
+        new = tuple(self.visit(item) for item in old)
+        return old if all(a is b for a, b in zip(new, old, strict=True)) else new
+
+    def _rebuilt_partial(self, old: partial[object]) -> partial[object]:
+        func, args, keywords = self.visit((old.func, old.args, old.keywords))
+        return old if func is old.func and args is old.args else partial(func, *args, **keywords)
 
     def _look_inside(self, value: object) -> None:
         match value:

@@ -84,7 +84,7 @@ class _Annotation:
 
 
 def _build_modules() -> dict[str, StandIn]:
-    annotations = dict.fromkeys(("tensor", "mutable_tensor", "scalar"), _Annotation)
+    annotations = {"tensor": _Annotation, "mutable_tensor": _Annotation, "scalar": _Annotation}
     modules = [
         StandIn("nki", {"jit": jit}, {"collectives", "compiler", "simulate"}),
         StandIn("nki.language", language.EXPORTS, language.NOT_YET_TRACED),
@@ -107,7 +107,7 @@ def _build_modules() -> dict[str, StandIn]:
 MODULES: Mapping[str, StandIn] = _build_modules()
 
 _LOCK = threading.RLock()
-_displaced: list[dict[str, ModuleType]] = []
+_displaced: list[dict[str, Any]] = []
 """For each open `nki_modules`, outermost first, what it took out of `sys.modules`."""
 
 

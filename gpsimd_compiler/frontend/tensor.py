@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from typing import Any, NoReturn, cast
 
 from xdsl.ir import SSAValue
 
@@ -132,7 +132,7 @@ class NkiTensor:
         return self._with(layout.padded(view))
 
     def _subscripts(self, key: object) -> list[object]:
-        items = list(items_of(key) or ()) if isinstance(key, tuple) else [key]
+        items = list(cast(tuple[object, ...], key)) if isinstance(key, tuple) else [key]
         dots = [position for position, item in enumerate(items) if item is ...]
         if len(dots) > 1 or len(items) - len(dots) > self.ndim:
             raise InputError(
@@ -265,12 +265,17 @@ def _selected(view: nki.View, dim: int, index: object) -> nki.View:
     return layout.selected(view, dim, as_integer(index, "an index"))
 
 
+def _bounds(item: Any, size: int) -> tuple[int, int, int]:
+    """Clipped as in NumPy. An empty slice stays as it was written, for the error that follows."""
+    start, stop, step = item.indices(size)
+    if start >= stop and item.start is not None and item.stop is not None:
+        return item.start, item.stop, step
+    return start, stop, step
+
+
 def _subscripted(view: nki.View, dim: int, item: object) -> nki.View:
     if isinstance(item, slice):
-        start, stop, step = item.indices(view.pattern[dim][1])
-        if start >= stop and item.start is not None and item.stop is not None:
-            start, stop = item.start, item.stop  # report what was written
-        return layout.sliced(view, dim, start, stop, step)
+        return layout.sliced(view, dim, *_bounds(item, view.pattern[dim][1]))
     if not isinstance(item, DynamicSlice):
         return _selected(view, dim, item)
     size = as_integer(item.size, "the size of nl.ds")
