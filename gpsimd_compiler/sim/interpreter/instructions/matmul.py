@@ -1,0 +1,87 @@
+"""The Tensor Engine."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gpsimd_compiler.sim.interpreter.floats import Floats, compute, converted, to_float32
+from gpsimd_compiler.sim.interpreter.instructions.registry import evaluator
+from gpsimd_compiler.sim.interpreter.machine import Machine
+from gpsimd_compiler.sim.interpreter.notes import Unspecified
+from gpsimd_compiler.sim.interpreter.operands import Operand
+from gpsimd_compiler.sim.interpreter.reductions import choose
+from gpsimd_compiler.sim.interpreter.storage import FROM_MATMUL, UNWRITTEN
+from gpsimd_compiler.sim.interpreter.tiles import union, whole_rows
+
+
+@evaluator
+def nc_transpose(machine: Machine, dst: Operand, data: Operand) -> None:
+    machine.write(dst, converted(machine.read(data), dst.dtype, machine.notes).moved(np.transpose))
+
+
+@evaluator
+def nc_matmul(
+    machine: Machine,
+    dst: Operand,
+    stationary: Operand,
+    moving: Operand,
+    is_transpose: bool,
+    accumulate: bool | None,
+    perf_mode: str,
+) -> None:
+    if is_transpose:
+        _transpose(machine, dst, stationary, moving, accumulate)
+        return
+    if stationary.dtype.is_integer or moving.dtype.is_integer or dst.indexing is not None:
+        raise Unspecified("only float inputs and a fixed destination are documented")
+    depth = stationary.rows * (2 if perf_mode == "double_row" else 1)
+    sizes = [operand.rows * operand.lanes for operand in (stationary, moving)]
+    if sizes != [depth * dst.rows, depth * dst.lanes]:
+        raise machine.malformed(
+            f"expected a product of shape {list(dst.shape)}, found tiles of shapes "
+            f"{list(stationary.shape)} and {list(moving.shape)}"
+        )
+    left, right = (to_float32(machine.read(t).reshaped((depth, -1))) for t in (stationary, moving))
+    # The device sums more widely than float32, in an order that we cannot know.
+    values = left.values.astype(np.float64).T @ right.values.astype(np.float64)
+    undefined = union(
+        None if left.undefined is None else whole_rows(left.undefined.T),
+        None if right.undefined is None else np.asarray(right.undefined.any(axis=0)),
+    )
+    product = Floats(values.astype(np.float32), undefined)
+    if accumulate is None:
+        product = _inferred(machine, dst, product)
+    elif accumulate:
+        product = compute("add", machine.notes, machine.floats(dst), product)
+    machine.write_floats(dst, product)
+    machine.storages[dst.owner].mark(dst.layout, FROM_MATMUL)
+
+
+def _inferred(machine: Machine, dst: Operand, product: Floats) -> Floats:
+    """With `accumulate=None` the first write to a place overwrites it, and later ones add."""
+    storage, notes = machine.storages[dst.owner], machine.notes
+    summed, unwritten = (
+        storage.has(dst.layout, bit).reshape(dst.rows, dst.lanes)
+        for bit in (FROM_MATMUL, UNWRITTEN)
+    )
+    # NKI's compiler fixes the flag once for an instruction, however often a loop runs it.
+    again = summed & (machine.op in machine.began_sum)
+    if not summed.any():
+        machine.began_sum.add(machine.op)
+    if unwritten.all():
+        return product
+    old = machine.floats(dst)
+    matters = old.values != 0 if old.undefined is None else (old.values != 0) | old.undefined
+    unclear = matters & (again | ~(summed | unwritten))
+    doubt = notes.doubt(unclear, "accumulate=None may add to what is there, or overwrite it")
+    return choose(summed, compute("add", notes, old, product), product).spoiled(doubt)
+
+
+def _transpose(
+    machine: Machine, dst: Operand, stationary: Operand, moving: Operand, accumulate: bool | None
+) -> None:
+    identity = machine.floats(moving)
+    if accumulate or not np.array_equal(identity.values, np.eye(stationary.rows)):
+        raise Unspecified("is_transpose is documented only with an identity and no accumulation")
+    tile = converted(machine.read(stationary), dst.dtype, machine.notes).moved(np.transpose)
+    machine.write(dst, tile.spoiled(None if identity.undefined is None else np.array(True)))
