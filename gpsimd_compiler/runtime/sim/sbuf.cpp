@@ -7,8 +7,8 @@ namespace {
 
 // Zeroed pages, which cost nothing until they are touched.
 void *map_shared(size_t size) {
-  void *memory =
-      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (memory == MAP_FAILED) stop("the simulator cannot map %zu bytes of memory", size);
   return memory;
 }

@@ -50,7 +50,8 @@ class HostProgram:
 
     def run(self, name: str, call_file: Path, limits: Limits) -> None:
         command = [self._program, name, call_file, str(limits.host_seconds)]
-        result = run_simulator(name, command, {**os.environ, "ASAN_OPTIONS": _SANITIZER_OPTIONS})
+        environment = {**os.environ, "ASAN_OPTIONS": _SANITIZER_OPTIONS}
+        result = run_simulator(name, command, limits, environment)
         if result.returncode == 0:
             return
         if finding := _SANITIZER_FINDING.search(result.stderr):

@@ -12,18 +12,17 @@ import numpy as np
 from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
 from gpsimd_compiler.sim.operators.tiles import TileArgument, descriptor, extent
 
-_WALL_SECONDS = 600
-"""The last resort, for an operator that blocks without using the processor."""
-
 
 @dataclass(frozen=True)
 class Limits:
-    """When a call counts as an endless loop. Both are far beyond any useful operator."""
+    """When a call counts as an endless loop. All are far beyond any useful operator."""
 
     host_seconds: float = 10
     """Processor time of one core."""
     xtensa_instructions: int = 2_000_000_000
     """Of all cores together."""
+    wall_seconds: float = 300
+    """The last resort, for an operator that blocks without using the processor."""
 
 
 def write_call(path: Path, inputs: int, tiles: Sequence[TileArgument]) -> None:
@@ -43,7 +42,10 @@ def read_results(path: Path, tiles: Sequence[TileArgument]) -> None:
 
 
 def run_simulator(
-    operator: str, command: Sequence[str | Path], environment: Mapping[str, str] | None = None
+    operator: str,
+    command: Sequence[str | Path],
+    limits: Limits,
+    environment: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
@@ -53,10 +55,12 @@ def run_simulator(
             text=True,
             errors="replace",
             env=environment,
-            timeout=_WALL_SECONDS,
+            timeout=limits.wall_seconds,
         )
     except subprocess.TimeoutExpired as error:
-        raise CheckError(f"operator {operator} timed out after {_WALL_SECONDS} s") from error
+        raise CheckError(
+            f"operator {operator}: timed out after {limits.wall_seconds:g} s"
+        ) from error
     except OSError as error:
         raise InputError(
             f"cannot run {command[0]}: {error.strerror}",

@@ -6,7 +6,6 @@ import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -122,10 +121,10 @@ class Placement:
         return self.sbuf[: memory.shape[0], offset : offset + memory.shape[1]]
 
 
-def _lay_out(shapes: Sequence[tuple[Any, ...]]) -> list[int]:
+def _lay_out(shapes: Sequence[tuple[int, ...]]) -> list[int]:
     """The byte offset of each allocation."""
     alignment = TRN3.tile_alignment
-    sizes: list[int] = [-(-size // alignment) * alignment for _, size in shapes]
+    sizes = [-(-size // alignment) * alignment for _, size in shapes]
     partitions = max(partitions for partitions, _ in shapes)
     spare = TRN3.sbuf_partition_bytes - sum(sizes)
     if spare < 0 or partitions > TRN3.partitions:

@@ -21,15 +21,15 @@ from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, 
 from gpsimd_compiler.target import TRN3
 
 _FEATURES = (
-    *("windowed", "density", "loop"),
-    *("mul16", "mul32", "mul32high", "div32", "minmax", "nsa", "sext"),
+    *("windowed", "density", "loop", "prid", "timers1"),
+    *("mul16", "mul32", "mul32high", "div32", "minmax", "nsa", "sext", "clamps"),
 )
 _FLAGS = (
     "--target=xtensa",
     *(word for name in _FEATURES for word in ("-Xclang", "-target-feature", "-Xclang", f"+{name}")),
     *OPERATOR_FLAGS,
     *("-ffreestanding", "-nostdlibinc", "-fno-builtin", "-fno-jump-tables", "-fno-use-cxa-atexit"),
-    *("-fomit-frame-pointer", "-fno-addrsig", "-gline-tables-only", "-gdwarf-4"),
+    *("-fomit-frame-pointer", "-fno-addrsig", "-gdwarf-4", "-gline-tables-only"),
 )
 # The ESP32 has every option that the flags above use.
 _ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-filetype", "obj")
@@ -72,7 +72,8 @@ class XtensaProgram:
     def run(self, name: str, call_file: Path, limits: Limits) -> int:
         entry, operator = self._addresses["gp_run_operator"], self._addresses[name]
         numbers = map(str, (entry, operator, limits.xtensa_instructions))
-        result = run_simulator(name, [self._simulator, self._code, self._data, call_file, *numbers])
+        command = [self._simulator, self._code, self._data, call_file, *numbers]
+        result = run_simulator(name, command, limits)
         if result.returncode == 0:
             return int(result.stdout)
         report, _, backtrace = result.stderr.partition("\nbacktrace:")

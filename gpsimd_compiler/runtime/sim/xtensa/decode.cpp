@@ -117,8 +117,10 @@ class Decoder {
 
   Instruction rst3() const {
     static constexpr Op kOps[16] = {
-        Op::kRsr,    Op::kWsr,    Op::kSext,   Op::kClamps, Op::kMin, Op::kMax, Op::kMinu, Op::kMaxu,
-        Op::kMoveqz, Op::kMovnez, Op::kMovltz, Op::kMovgez, kNo,      kNo,      kNo,       kNo};
+        Op::kRsr,    Op::kWsr,    Op::kSext,   Op::kClamps,
+        Op::kMin,    Op::kMax,    Op::kMinu,   Op::kMaxu,
+        Op::kMoveqz, Op::kMovnez, Op::kMovltz, Op::kMovgez,
+        kNo,         kNo,         kNo,         kNo};
     if (op2 < 2) return make(kOps[op2], t, t, 0, field(8, 8));
     return rrr(kOps[op2], t + 7);  // the sign bit of SEXT and CLAMPS
   }

@@ -17,7 +17,9 @@ uint32_t read_section(const char *path, uint8_t (&bytes)[Capacity]) {
   return static_cast<uint32_t>(size);
 }
 
-uint32_t parse_address(const char *text) { return static_cast<uint32_t>(strtoul(text, nullptr, 0)); }
+uint32_t parse_address(const char *text) {
+  return static_cast<uint32_t>(strtoul(text, nullptr, 0));
+}
 
 }  // namespace
 

@@ -14,7 +14,8 @@ class Program {
 
   const Instruction &fetch(uint32_t pc) {
     const uint32_t offset = pc - kCodeStart;
-    return offset < size_ && decoded_[offset].op != Op::kUndecoded ? decoded_[offset] : first_fetch(pc);
+    const bool is_decoded = offset < size_ && decoded_[offset].op != Op::kUndecoded;
+    return is_decoded ? decoded_[offset] : first_fetch(pc);
   }
 
   // The word at an address in the code, for L32R and for messages.

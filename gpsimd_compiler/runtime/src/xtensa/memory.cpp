@@ -30,7 +30,9 @@ void *memmove(void *dst, const void *src, size_t bytes) {
   if (reinterpret_cast<uintptr_t>(dst) - reinterpret_cast<uintptr_t>(src) >= bytes) {
     return copy_upwards(dst, src, bytes);
   }
-  while (bytes-- != 0) static_cast<uint8_t *>(dst)[bytes] = static_cast<const uint8_t *>(src)[bytes];
+  auto *to = static_cast<uint8_t *>(dst);
+  auto *from = static_cast<const uint8_t *>(src);
+  while (bytes-- != 0) to[bytes] = from[bytes];
   return dst;
 }
 

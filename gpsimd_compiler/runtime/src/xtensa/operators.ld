@@ -1,4 +1,4 @@
-/* A static image for the instruction simulator. The addresses are those of sim/xtensa/memory.hpp. */
+/* A static image for the instruction simulator, at its kCodeStart and kDataStart. */
 ENTRY(gp_run_operator)
 
 SECTIONS {
