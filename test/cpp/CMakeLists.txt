@@ -1,0 +1,15 @@
+function(add_cpp_test name)
+  add_executable(${name}_test ${name}_test.cpp)
+  target_link_libraries(${name}_test PRIVATE ${ARGN})
+  add_test(NAME ${name} COMMAND ${name}_test)
+endfunction()
+
+gpsimd_add_operator(vadd_i32 ../unit/operators/sources/vadd_i32.cpp)
+
+add_cpp_test(api gpsimd::host)
+add_cpp_test(channel gpsimd_sim)
+add_cpp_test(decode gpsimd_xtensa)
+add_cpp_test(loading gpsimd_xtensa)
+add_cpp_test(operator vadd_i32)
+add_cpp_test(softfloat gpsimd::host)
+target_compile_options(softfloat_test PRIVATE -ffp-contract=off)
