@@ -86,10 +86,10 @@ GPSIMD_OP(private_statics) {
 
 GPSIMD_OP(write_nothing) {}
 
-// Double buffers that leave 512 bytes of the stack for frames.
+// Double buffers that leave 1 KB of the stack for frames.
 GPSIMD_OP(full_stack) {
   gp::Call c(call);
-  uint32_t local[2][(64 * 1024 - 512) / 8];
+  uint32_t local[2][63 * 1024 / 8];
   for (auto &side : local) c.dma_wait(c.fetch(c.in<uint32_t>(0), 0, 1, side));
   c.out<uint32_t>(0).store(c.core(), 0, local[0][0] + local[1][0]);
 }
