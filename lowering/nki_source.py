@@ -122,7 +122,7 @@ class _KernelPrinter:
         for key in self._parameters:
             needs_default |= key in constants
             value = constants.get(key)
-            default = self._literal(None if value == kernel.OPAQUE else value)
+            default = "..." if value == kernel.OPAQUE else self._literal(value)
             parameters.append(f"{key}={default}" if needs_default else key)
         self._out.line(f"@{self._module('nki')}.jit")
         self._out.enclosed(f"def {name}(", parameters, "):")

@@ -72,15 +72,22 @@ def blaming_user(fallback: SourceLine | None, doing: str) -> Generator[None]:
 
 
 def _user_lines(error: BaseException) -> list[SourceLine]:
-    """The user's part of the traceback, outermost first."""
+    """The user's part of the traceback, outermost first. Failing that, their libraries' part."""
     foreign = [
-        SourceLine(frame.f_code.co_filename, line)
+        (SourceLine(frame.f_code.co_filename, line), _is_library(frame))
         for frame, line in traceback.walk_tb(error.__traceback__)
         if package_of(frame) not in OWN_PACKAGES | {"contextlib", "importlib", "xdsl"}
     ]
-    if isinstance(error, SyntaxError) and error.filename is not None:
-        foreign.append(SourceLine(error.filename, error.lineno or None))
-    return [source for source in foreign if not is_installed(source.file)] or foreign
+    if isinstance(error, SyntaxError) and (file := error.filename) is not None:
+        foreign.append((SourceLine(file, error.lineno or None), is_installed(file)))
+    own = [source for source, is_library in foreign if not is_library]
+    return own or [source for source, _ in foreign]
+
+
+def _is_library(frame: FrameType) -> bool:
+    """A Cython frame names a source that is not installed, and a dataclass's names none."""
+    file = frame.f_code.co_filename
+    return file == "<string>" or is_installed(str(frame.f_globals.get("__file__", file)))
 
 
 def _explain(error: BaseException, doing: str) -> tuple[str, str | None]:

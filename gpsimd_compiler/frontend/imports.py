@@ -58,7 +58,7 @@ class ImportScope:
     def _clashing_names(self) -> list[str]:
         """Modules from elsewhere that would be found in place of the folder's own."""
         packages = {_top(name) for name in self._modules}
-        for entry in self._folder.iterdir():
+        for entry in self._folder.glob("*"):
             module = sys.modules.get(entry.stem)
             if module is None or entry.stem in {*OWN_PACKAGES, *MODULES, "__main__"}:
                 continue

@@ -11,7 +11,8 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Required, Signature
 from gpsimd_compiler.dialects.nki.symbols import ENUMS
 from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
-from gpsimd_compiler.frontend.errors import describe, suggestion
+from gpsimd_compiler.frontend.calls import bind, checked
+from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.tensor import NkiTensor, VirtualRegister, as_tensor
 from gpsimd_compiler.frontend.values import as_integer, as_literal, items_of, plain
@@ -30,33 +31,11 @@ class nc_version(IntEnum):
 def record(instruction: str, /, *positional: object, **keywords: object) -> None:
     """Appends `nisa.<instruction>(*positional, **keywords)` to the trace."""
     signature, spelled = INSTRUCTIONS[instruction], f"nisa.{instruction}"
-    arguments = as_arguments(signature, _bind(signature, positional, keywords), spelled)
+    names = [each.name for each in signature.parameters]
+    required = [each.name for each in signature.parameters if each.default is Required.REQUIRED]
+    given = bind(spelled, names, required, positional, keywords)
+    arguments = as_arguments(signature, given, spelled)
     recorder().add(nki.instruction(instruction, **arguments), spelled)
-
-
-def _bind(
-    signature: Signature, positional: tuple[object, ...], keywords: dict[str, object]
-) -> dict[str, object]:
-    names = [parameter.name for parameter in signature.parameters]
-
-    def refuse(problem: str, fix: str | None = None) -> InputError:
-        spelled = f"nisa.{signature.name}"
-        return InputError(f"{spelled}: {problem}", fix=fix or f"call {spelled}({', '.join(names)})")
-
-    if len(positional) > len(names):
-        raise refuse(f"expected at most {len(names)} arguments, found {len(positional)}")
-    bound = dict(zip(names, positional, strict=False))
-    for name in keywords:
-        if name not in names:
-            problem = f"expected one of {', '.join(names)} as keyword, found '{name}'"
-            raise refuse(problem, suggestion(name, names))
-        if name in bound:
-            raise refuse(f"expected one argument for '{name}', found two")
-    bound |= keywords
-    for parameter in signature.parameters:
-        if parameter.default is Required.REQUIRED and parameter.name not in bound:
-            raise refuse(f"expected an argument for '{parameter.name}', found none")
-    return bound
 
 
 def as_arguments(
@@ -145,7 +124,7 @@ EXPORTS: Mapping[str, object] = {
     "VirtualRegister": VirtualRegister,
     "get_nc_version": get_nc_version,
     "nc_version": nc_version,
-    "register_alloc": register_alloc,
+    "register_alloc": checked(register_alloc, "nisa.register_alloc"),
 }
 
 NOT_YET_TRACED = frozenset(

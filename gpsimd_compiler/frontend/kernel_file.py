@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
+from numpy.random import default_rng
 from numpy.typing import NDArray
 
 from gpsimd_compiler.assumptions import Assumption
@@ -57,7 +58,7 @@ class KernelFile:
         sizes = sizes or {}
         with scope_of(self.namespace), self._blaming(self.make_inputs, "running make_inputs"):
             _expect_sizes(self.make_inputs, sizes)
-            made: object = self.make_inputs(np.random.default_rng(seed), **sizes)
+            made: object = self.make_inputs(default_rng(seed), **sizes)
             if not _is_by_name(made):
                 raise InputError(
                     f"expected make_inputs to return a dict by name, found {describe(made)}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,11 +14,12 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.symbols import ACTIVATIONS, ALU_OPERATORS, UNARY_OPERATORS
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.frontend.calls import checked
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.isa import as_arguments, record
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.tensor import DynamicSlice, NkiTensor, VirtualRegister, as_tensor
-from gpsimd_compiler.frontend.values import as_buffer, as_dtype, as_integers
+from gpsimd_compiler.frontend.values import as_buffer, as_dtype, as_integer, as_integers
 from gpsimd_compiler.target import TRN3
 
 _SBUF = nki.Buffer.sbuf
@@ -26,6 +28,7 @@ _SBUF = nki.Buffer.sbuf
 class ndarray(NkiTensor):
     """Allocates a tensor. It is a class because kernels also use it as an annotation."""
 
+    @partial(checked, spelled="nl.ndarray")
     def __init__(
         self,
         shape: object,
@@ -123,7 +126,7 @@ def _unary(name: str) -> Callable[..., NkiTensor]:
 def _named(function: Callable[..., NkiTensor], name: str) -> Callable[..., NkiTensor]:
     """As an instruction's argument, an operator is known by its name."""
     function.__name__ = function.__qualname__ = name
-    return function
+    return checked(function, f"nl.{name}")
 
 
 _OPERATORS = {
@@ -137,6 +140,9 @@ def _static_range(start: int, stop: int | None = None, step: int = 1) -> range:
 
 
 def _open_loop(kind: type[nki.LoopOp], spelled: str, **given: object) -> nki.LoopOp:
+    for name, value in given.items():
+        if not isinstance(value, VirtualRegister | NkiTensor):
+            given[name] = as_integer(value, f"'{name}' of {spelled}")
     return recorder().open_loop(kind, as_arguments(kind.SIGNATURE, given, spelled), spelled)
 
 
@@ -205,24 +211,26 @@ class _TileSize:
     total_available_sbuf_size: int = sbuf_fmax_bytes
 
 
-_FUNCTIONS = (
-    ndarray, full, zeros, ones, empty_like, zeros_like, shared_constant, load, store, NkiTensor,
+_FUNCTIONS: list[Callable[..., object]] = [
+    full, zeros, ones, empty_like, zeros_like, shared_constant, load, store,
     dynamic_range, fori_loop, while_loop, program_id, num_programs, program_ndim,
-)  # fmt: skip
+]  # fmt: skip
 
 EXPORTS: Mapping[str, object] = {
     **DType.__members__,
     **nki.Buffer.__members__,
     **_OPERATORS,
-    **{function.__name__: function for function in _FUNCTIONS},
+    **{each.__name__: checked(each, f"nl.{each.__name__}") for each in _FUNCTIONS},
     **dict.fromkeys(("affine_range", "sequential_range", "static_range", "range"), _static_range),
     "MemoryRegion": nki.Buffer,
+    "NkiTensor": NkiTensor,
     "bool_": DType.uint8,
     "ds": DynamicSlice,
     "is_hbm": _is_in(*(buffer for buffer in nki.Buffer if not buffer.on_chip)),
     "is_on_chip": _is_in(nki.Buffer.sbuf, nki.Buffer.psum),
     "is_psum": _is_in(nki.Buffer.psum),
     "is_sbuf": _is_in(nki.Buffer.sbuf),
+    "ndarray": ndarray,
     "tile_size": _TileSize(),
 }
 

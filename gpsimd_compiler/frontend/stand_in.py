@@ -86,7 +86,7 @@ class _Annotation:
 def _build_modules() -> dict[str, StandIn]:
     annotations = {"tensor": _Annotation, "mutable_tensor": _Annotation, "scalar": _Annotation}
     modules = [
-        StandIn("nki", {"jit": jit}, {"collectives", "compiler", "simulate"}),
+        StandIn("nki", {"jit": jit}, {"collectives", "compiler", "dtype", "simulate"}),
         StandIn("nki.language", language.EXPORTS, language.NOT_YET_TRACED),
         StandIn("nki.isa", isa.EXPORTS, isa.NOT_YET_TRACED),
         StandIn("nki.isa.constants", {**isa.ENUM_TYPES, "nc_version": isa.nc_version}),

@@ -14,6 +14,7 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.views import Pattern, merged_pattern
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend import layout
+from gpsimd_compiler.frontend.calls import checked
 from gpsimd_compiler.frontend.errors import MissingName, describe, suggestion
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.values import as_dtype, as_integer, as_integers, items_of, plain
@@ -80,9 +81,10 @@ class NkiTensor:
 
     def __getattr__(self, name: str) -> NoReturn:
         public = [known for known in dir(NkiTensor) if not known.startswith("_")]
+        close = None if name == "indirect" else suggestion(name, public)
         raise MissingName(
             f"expected a tensor attribute that can be traced, found '{name}'",
-            suggestion(name, public) or f"use one of {', '.join(public)}",
+            close or f"use one of {', '.join(public)}",
         )
 
     @property
@@ -153,37 +155,47 @@ class NkiTensor:
             op = nki.instruction("tensor_copy" if on_chip else "dma_copy", dst=dst, src=src)
         recorder().add(op, "assignment to a tensor")
 
+    @checked
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> NkiTensor:
         bounds = as_integers((start, end, step), "a bound of a slice")
         return self._with(layout.sliced(self.ir, self._axis(dim), *bounds))
 
+    @checked
     def select(self, dim: int, index: object) -> NkiTensor:
         return self._verified(layout.padded(_selected(self.ir, self._axis(dim), index)))
 
+    @checked
     def vector_select(self, dim: int, vector_offset: object) -> NkiTensor:
         rows = as_tensor(vector_offset, "vector_offset").ir
         return self._verified(layout.gathered(self.ir, self._axis(dim), rows))
 
+    @checked
     def permute(self, dims: Sequence[int]) -> NkiTensor:
         return self._with(layout.permuted(self.ir, as_integers(dims, "a dimension")))
 
+    @checked
     def broadcast(self, dim: int, size: int) -> NkiTensor:
         count = as_integer(size, "a size")
         return self._verified(layout.broadcast(self.ir, self._axis(dim), count))
 
+    @checked
     def expand_dim(self, dim: int) -> NkiTensor:
         return self._with(layout.expanded(self.ir, self._axis(dim, extra=1)))
 
+    @checked
     def squeeze_dim(self, dim: int) -> NkiTensor:
         return self._with(layout.squeezed(self.ir, self._axis(dim)))
 
+    @checked
     def reshape(self, shape: Sequence[int]) -> NkiTensor:
         return self._with(layout.regrouped(self.ir, 0, self.ndim - 1, as_integers(shape, "a size")))
 
+    @checked
     def reshape_dim(self, dim: int, shape: Sequence[int]) -> NkiTensor:
         dim = self._axis(dim)
         return self._with(layout.regrouped(self.ir, dim, dim, as_integers(shape, "a size")))
 
+    @checked
     def flatten_dims(self, start_dim: int, end_dim: int) -> NkiTensor:
         first, last = self._axis(start_dim), self._axis(end_dim)
         if first > last:
@@ -192,6 +204,7 @@ class NkiTensor:
             )
         return self._with(layout.regrouped(self.ir, first, last, [-1]))
 
+    @checked
     def rearrange(
         self,
         src_pattern: Sequence[str | Sequence[str]],
@@ -205,11 +218,13 @@ class NkiTensor:
         sizes = {name: as_integer(size, "a size") for name, size in (fixed_sizes or {}).items()}
         return self._with(layout.rearranged(self.ir, source, target, sizes))
 
+    @checked
     def view(self, dtype: object) -> NkiTensor:
         return self._with(layout.reinterpreted(self.ir, as_dtype(dtype)))
 
     reinterpret_cast = view
 
+    @checked
     def ap(
         self,
         pattern: Sequence[Sequence[int]],

@@ -25,7 +25,7 @@ from gpsimd_compiler.frontend.imports import scope_of
 from gpsimd_compiler.frontend.isa import as_arguments
 from gpsimd_compiler.frontend.rebinding import rebound
 from gpsimd_compiler.frontend.recorder import Recorder, recorder, verify
-from gpsimd_compiler.frontend.stand_in import expect_one_core
+from gpsimd_compiler.frontend.stand_in import expect_one_core, nki_modules
 from gpsimd_compiler.frontend.tensor import NkiTensor
 from gpsimd_compiler.frontend.values import as_dtype, as_integers, as_literal, items_of, plain
 from gpsimd_nki.emitter import MarkerEmitter
@@ -48,7 +48,7 @@ def trace(
     Arrays and `TensorSpec`s are tensors, and all else is a compile-time constant. Each `gp.call`
     is a `gpsimd.call`, or with `expand_markers` the instructions that AWS's compiler would see.
     """
-    with blaming_user(definition_of(kernel), "tracing the kernel"):
+    with nki_modules(), blaming_user(definition_of(kernel), "tracing the kernel"):
         function = python_function(kernel)
         expect_one_core(kernel)
         given = _with_defaults(inspect.signature(function), inputs)
@@ -129,7 +129,8 @@ def _parameter(name: str, value: object) -> nki.TensorType | nki.Literal:
 def _run(function: Callable[..., object], given: Mapping[str, object]) -> nki.KernelOp:
     body = inspect.unwrap(function)
     code: CodeType = body.__code__
-    kernel = nki.KernelOp(body.__name__, {name: _parameter(name, given[name]) for name in given})
+    symbol = body.__name__ if body.__name__.isidentifier() else "kernel"
+    kernel = nki.KernelOp(symbol, {name: _parameter(name, given[name]) for name in given})
     kernel.location = from_call_stack(
         (SourceLine(Path(code.co_filename).name, code.co_firstlineno),)
     )
@@ -166,7 +167,12 @@ def _result(value: object) -> nki.View:
     return value.ir
 
 
-def _call_op(name: str, ins: Sequence[Any], outs: Sequence[Any]) -> CallOp:
+def _call_op(name: object, ins: Sequence[Any], outs: Sequence[Any]) -> CallOp:
+    if not isinstance(name, str):
+        raise InputError(
+            f"gp.call: expected a C identifier as operator, found {describe(name)}",
+            fix="pass the name of the operator first, as a string",
+        )
     given = {"callee": name, "ins": ins, "outs": outs}
     return CallOp.of(as_arguments(CallOp.SIGNATURE, given, "gp.call"))
 

@@ -1,0 +1,29 @@
+"""A small stand-in for AWS's `nki` that shares no code with ours. It logs the calls it gets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+traces = []
+"""One list of (instruction, arguments) for each trace."""
+
+
+@dataclass(frozen=True)
+class Kernel:
+    func: Callable
+    lnc: int = 1
+
+    def __getitem__(self, lnc):
+        return replace(self, lnc=lnc)
+
+    def __call__(self, *arguments):
+        return self.func(*arguments)
+
+    def compile(self, *arguments):
+        """Traces twice, as AWS's package may."""
+        for _ in range(2):
+            traces.append([])
+            self.func(*arguments)
+
+
+def jit(func):
+    return Kernel(func)
