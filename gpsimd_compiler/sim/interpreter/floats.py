@@ -159,7 +159,7 @@ def compute(operator: str, notes: Notes, *operands: Floats) -> Floats:
         changed, zero = differ(values, other.values), (values == 0) & (other.values == 0)
         doubt = notes.doubt(changed & ~zero, "the sign of a zero minimum or maximum matters")
         undefined = union(undefined, doubt)
-        either_zero = union(either_zero, marked(changed & zero))
+        either_zero = union(either_zero, other.either_zero, marked(changed & zero))
     undefined = union(undefined, *(operand.undefined for operand in operands))
     return Floats(values, undefined, either_zero)
 

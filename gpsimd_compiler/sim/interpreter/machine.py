@@ -206,8 +206,9 @@ class Machine:
         else:
             tile = Tile(np.zeros((operand.rows, operand.lanes), operand.dtype.numpy))
         arrived = None if inside.all() else inside[:, None]
-        if arrived is not None and tile.flags is not None:
-            tile = Tile(tile.values, tile.flags * arrived)
+        if arrived is not None:
+            # Defined zeros, so that converting the rows that stay behind raises no doubt.
+            tile = tile.moved(lambda array: array * inside[:, None])
         spoiled = union(undefined, doubtful)
         return tile.spoiled(None if spoiled is None else spoiled[:, None]), arrived
 
