@@ -48,6 +48,7 @@ class Timing:
     indirect_dma_ns: float = 1500  # [derived]
     indirect_dma_per_index_ns: float = 2.0  # [derived]
     dma_bytes_per_ns: float = 528  # [aws]
+    dma_latency_ns: float = 2200  # [derived] from issue to the start of a consumer
 
     # Inside an operator.
     call_ns: float = 2600  # [paper] a call with one fetch and one flush, over a built-in copy
@@ -73,6 +74,7 @@ class Target:
     code_bytes: int = 64 * 1024  # [paper] for all operators of a kernel
     data_bytes: int = 7168  # [paper]
     stack_bytes: int = 64 * 1024  # [paper] more has failed on a device
+    frame_bytes: int = 4096  # [guess] what the runtime and call frames take of `stack_bytes`
     runtime_code_bytes: int = 16 * 1024  # [guess] what the runtime library takes of `code_bytes`
     runtime_data_bytes: int = 1792  # [paper] the runtime's state and its log
     copy_row_bytes: int = 16 * 1024  # [paper] the longest iDMA row that was tried

@@ -18,6 +18,36 @@ def _lazy(package: str, paths: dict[str, str]) -> dict[str, Callable[[], Any]]:
     return {key: loader(path) for key, path in paths.items()}
 
 
+_PASSES = (
+    "find-regions",
+    "lift-regions",
+    "merge-regions",
+    "simplify-regions",
+    "raise-table-products",
+    "raise-remainders",
+    "expand-wide-arithmetic",
+    "chunk-wide-regions",
+    "select-regions",
+    "insert-calls",
+    "coalesce-tiles",
+    "schedule-operators",
+)
+
 UNIVERSE = Universe(
-    all_dialects=_lazy("dialects", {"nki": "nki:NKI", "gpsimd": "gpsimd:GPSIMD"}),
+    all_dialects=_lazy(
+        "dialects",
+        {"nki": "nki:NKI", "irregular": "irregular:IRREGULAR", "gpsimd": "gpsimd:GPSIMD"},
+    ),
+    all_passes=_lazy(
+        "passes",
+        {name: f"{name.replace('-', '_')}:{name.title().replace('-', '')}" for name in _PASSES},
+    ),
+    all_targets=_lazy(
+        "lowering",
+        {
+            "nki": "nki_source:NkiSourceTarget",
+            "gpsimd-cpp": "cpp:CppTarget",
+            "gpsimd-plan": "plan:PlanTarget",
+        },
+    ),
 )

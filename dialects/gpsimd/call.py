@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import ClassVar, Self, cast
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Self, cast
 
 from xdsl.ir import Attribute
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
@@ -58,6 +58,32 @@ class CallOp(nki.ArgumentsOp):
     @property
     def outs(self) -> list[nki.View]:
         return cast(list[nki.View], self.arguments["outs"])
+
+    def annotate(self, replaced: int, ns: tuple[float, float], premises: Iterable[str]) -> None:
+        """Records how many instructions it replaces, their time and its own, and its premises."""
+        self.attributes["replaces"] = nki.LiteralAttr(replaced)
+        self.attributes["modelled_ns"] = nki.LiteralAttr((round(ns[0]), round(ns[1])))
+        self.attributes["premises"] = nki.LiteralAttr(tuple(sorted(premises)))
+
+    def _annotation(self, name: str, default: nki.Literal) -> Any:
+        found = self.attributes.get(name)
+        return found.data if isinstance(found, nki.LiteralAttr) else default
+
+    @property
+    def instructions_replaced(self) -> int:
+        return self._annotation("replaces", 0)
+
+    @property
+    def replaced_ns(self) -> float:
+        return self._annotation("modelled_ns", (0, 0))[0]
+
+    @property
+    def modelled_ns(self) -> float:
+        return self._annotation("modelled_ns", (0, TRN3.timing.call_ns))[1]
+
+    @property
+    def premises(self) -> tuple[str, ...]:
+        return self._annotation("premises", ())
 
     def verify_(self) -> None:
         super().verify_()

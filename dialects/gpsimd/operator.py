@@ -67,10 +67,9 @@ class OperatorOp(IRDLOperation):
         for tile in self.body.block.args:
             if nki.tensor_type(tile).buffer is not nki.Buffer.sbuf:
                 raise VerifyException(f"expected tiles in sbuf, found {tile.type}")
-        if self.stack_bytes > TRN3.stack_bytes:
+        if self.stack_bytes > (most := TRN3.stack_bytes - TRN3.frame_bytes):
             raise VerifyException(
-                f"expected at most {TRN3.stack_bytes} bytes of local buffers, "
-                f"found {self.stack_bytes}"
+                f"expected at most {most} bytes of local buffers, found {self.stack_bytes}"
             )
 
     def print(self, printer: Printer) -> None:

@@ -11,15 +11,23 @@ from gpsimd_compiler.dialects.irregular.lanes import (
     TableOp,
     TakeOp,
     element_type,
+    erase_unused_tables,
 )
-from gpsimd_compiler.dialects.irregular.map import MapOp, Port, YieldOp, maps
-from gpsimd_compiler.dialects.irregular.members import Feed, Member, MemberAttr, member, set_member
+from gpsimd_compiler.dialects.irregular.map import MapOp, Port, YieldOp, maps, maps_of
+from gpsimd_compiler.dialects.irregular.membership import (
+    Feed,
+    Member,
+    MemberAttr,
+    member,
+    members,
+    set_member,
+)
 from gpsimd_compiler.dialects.irregular.remark import DeclinedOp, declined
 
 __all__ = [
     "IRREGULAR", "CheckedIndexOp", "ConstantOp", "DeclinedOp", "Feed", "LookupOp", "MapOp",
     "Member", "MemberAttr", "Pick", "Port", "RoundOp", "TableOp", "TakeOp", "YieldOp", "declined",
-    "element_type", "maps", "member", "set_member",
+    "element_type", "erase_unused_tables", "maps", "maps_of", "member", "members", "set_member",
 ]  # fmt: skip
 
 IRREGULAR = Dialect(

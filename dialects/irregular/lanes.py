@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import (
     Float32Type,
     IntegerAttr,
     IntegerType,
+    ModuleOp,
     StringAttr,
     SymbolRefAttr,
     UnitAttr,
@@ -129,6 +130,19 @@ class TakeOp(IRDLOperation):
     def picks(self) -> list[Pick]:
         return [(source, lane) for source, lanes in self._runs for lane in lanes]
 
+    @property
+    def resolved_picks(self) -> list[Pick]:
+        """Where each lane really comes from, looking through other takes."""
+        inner = {
+            source: source.owner.resolved_picks
+            for source in dict.fromkeys(self.sources)
+            if isinstance(source.owner, TakeOp)
+        }
+        return [
+            inner[source][min(lane, len(inner[source]) - 1)] if source in inner else (source, lane)
+            for source, lane in self.picks
+        ]
+
     def verify_(self) -> None:
         if any(source.type != self.result.type for source in self.sources):
             raise VerifyException("expected sources of one type")
@@ -227,6 +241,14 @@ class LookupOp(IRDLOperation):
     def verify_(self) -> None:
         if (expected := element_type(self.table.layout.dtype)) != self.result.type:
             raise VerifyException(f"expected a result of {expected}, found {self.result.type}")
+
+
+def erase_unused_tables(module: ModuleOp) -> None:
+    maps = (op for op in module.ops if not isinstance(op, nki.KernelOp))
+    used = {op.table for outer in maps for op in outer.walk() if isinstance(op, LookupOp)}
+    for op in list(module.ops):
+        if isinstance(op, TableOp) and op not in used:
+            module.body.block.erase_op(op)
 
 
 @irdl_op_definition

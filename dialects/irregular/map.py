@@ -23,6 +23,7 @@ from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.lanes import ConstantOp, LookupOp, TakeOp, element_type
+from gpsimd_compiler.dialects.irregular.membership import members
 from gpsimd_compiler.dialects.syntax import parse_enum
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.target import TRN3
@@ -35,6 +36,19 @@ class Port(NamedTuple):
     lanes: int
     bounds: tuple[int, int] | None = None
     """What is known of an integer input, both ends included."""
+
+    @staticmethod
+    def within(dtype: DType, lanes: int, bounds: tuple[int, int] | None) -> Port:
+        """A port with these bounds, if they say more than its type does."""
+        if bounds is None:
+            return Port(dtype, lanes)
+        narrowed = (max(bounds[0], dtype.limits[0]), min(bounds[1], dtype.limits[1]))
+        return Port(dtype, lanes, None if narrowed == dtype.limits else narrowed)
+
+    @property
+    def padding(self) -> int:
+        """What fills the rows that a short tile lacks: the value in range that is nearest to 0."""
+        return 0 if self.bounds is None else min(max(0, self.bounds[0]), self.bounds[1])
 
     def __str__(self) -> str:
         known = f" in {list(self.bounds)}" if self.bounds is not None else ""
@@ -141,6 +155,17 @@ class MapOp(IRDLOperation):
         assert self.block.last_op is not None
         return self.block.last_op.operands
 
+    @property
+    def premises(self) -> set[str]:
+        """What the user said that the body relies on, as flags."""
+        listed = self.attributes.get("premises")
+        return set(cast(Any, listed.data)) if isinstance(listed, nki.LiteralAttr) else set()
+
+    @premises.setter
+    def premises(self, flags: set[str]) -> None:
+        if flags:
+            self.attributes["premises"] = nki.LiteralAttr(tuple(sorted(flags)))
+
     def set_tiles(self, tiles: Sequence[int], chunks: int = 1) -> None:
         self.tile_rows, self.chunk_count = nki.LiteralAttr(tuple(tiles)), nki.LiteralAttr(chunks)
 
@@ -155,7 +180,7 @@ class MapOp(IRDLOperation):
         }
         for op in self.block.ops:
             for result in op.results:
-                counts[result] = _result_lanes(op, counts)
+                counts[result] = result_lanes(op, counts)
         return counts
 
     def verify_(self) -> None:
@@ -225,7 +250,8 @@ def _verify_types(what: str, ports: Sequence[Port], values: Sequence[SSAValue]) 
         )
 
 
-def _result_lanes(op: Operation, counts: Mapping[SSAValue, int]) -> int:
+def result_lanes(op: Operation, counts: Mapping[SSAValue, int]) -> int:
+    """How many lanes an op's result has, given the counts of its operands."""
     if isinstance(op, ConstantOp):
         return len(op.values)
     if isinstance(op, TakeOp):
@@ -252,3 +278,9 @@ class YieldOp(AbstractYieldOperation[Attribute]):
 
 def maps(module: ModuleOp) -> list[MapOp]:
     return [op for op in module.ops if isinstance(op, MapOp)]
+
+
+def maps_of(kernel: nki.KernelOp) -> list[MapOp]:
+    """The maps whose members are in a kernel."""
+    marked = members(kernel)
+    return [op for op in maps(cast(ModuleOp, kernel.parent_op())) if op.symbol in marked]

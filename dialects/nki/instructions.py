@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -40,6 +41,12 @@ class Access(NamedTuple):
     effect: Effect
 
 
+class _Decoded(NamedTuple):
+    key: tuple[object, ...]
+    given: dict[str, Argument]
+    accesses: tuple[Access, ...]
+
+
 class ArgumentsOp(IRDLOperation):
     """An op that takes named arguments, as a Python function does. Defaults are not stored."""
 
@@ -65,40 +72,35 @@ class ArgumentsOp(IRDLOperation):
         self.operands = operands
         self.properties = properties
 
+    def _decoded(self) -> _Decoded:
+        """Analyses ask for the arguments often, so they are kept until the op changes."""
+        key = (*self.operands, *self.properties.values())
+        known: _Decoded | None = getattr(self, "_known", None)
+        if (
+            known is None
+            or len(key) != len(known.key)
+            or not all(map(operator.is_, key, known.key))
+        ):
+            known = self._known = _decode(self, key)
+        return known
+
     @property
     def given_arguments(self) -> dict[str, Argument]:
         """The arguments that differ from their defaults, in NKI's order."""
-        operands = tuple(self.operands)
-        return {
-            parameter.name: load_argument(stored, operands)
-            for parameter in self.SIGNATURE.parameters
-            if (stored := self.properties.get(_key(parameter.name))) is not None
-        }
+        return dict(self._decoded().given)
 
     @property
     def arguments(self) -> dict[str, Argument]:
-        defaults = {
-            parameter.name: parameter.default
-            for parameter in self.SIGNATURE.parameters
-            if not isinstance(parameter.default, Required)
-        }
-        return defaults | self.given_arguments
+        return self.SIGNATURE.defaults | self._decoded().given
 
     def view(self, parameter: str) -> View:
-        view = load_argument(self.properties[_key(parameter)], self.operands)
+        view = self._decoded().given[parameter]
         assert isinstance(view, View), f"'{parameter}' of {self.name} is not a tensor"
         return view
 
-    def accesses(self) -> Iterator[Access]:
+    def accesses(self) -> Sequence[Access]:
         """Everything that the op itself reads and writes, index tiles included."""
-        arguments = self.given_arguments
-        for parameter in self.SIGNATURE.parameters:
-            argument, effect = arguments.get(parameter.name), parameter.effect
-            if effect is Effect.WRITE and arguments.get("oob_mode") == "skip":
-                effect = Effect.UPDATE
-            for target in argument if isinstance(argument, list) else [argument]:
-                if isinstance(target, View | SSAValue):
-                    yield from _with_indices(Access(parameter.name, target, effect))
+        return self._decoded().accesses
 
     def verify_(self) -> None:
         try:
@@ -128,6 +130,23 @@ class ArgumentsOp(IRDLOperation):
         op = cls.of(dict(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_named)))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
+
+
+def _decode(op: ArgumentsOp, key: tuple[object, ...]) -> _Decoded:
+    operands, accesses = tuple(op.operands), list[Access]()
+    given = {
+        parameter.name: load_argument(stored, operands)
+        for parameter in op.SIGNATURE.parameters
+        if (stored := op.properties.get(_key(parameter.name))) is not None
+    }
+    for parameter in op.SIGNATURE.parameters:
+        argument, effect = given.get(parameter.name), parameter.effect
+        if effect is Effect.WRITE and given.get("oob_mode") == "skip":
+            effect = Effect.UPDATE
+        for target in argument if isinstance(argument, list) else [argument]:
+            if isinstance(target, View | SSAValue):
+                accesses += _with_indices(Access(parameter.name, target, effect))
+    return _Decoded(key, given, tuple(accesses))
 
 
 def _key(parameter: str) -> str:

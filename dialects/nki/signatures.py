@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
+from functools import cached_property
 
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
@@ -109,6 +110,10 @@ class Signature:
     """Raises VerifyException for arguments that have no meaning, such as mismatched shapes."""
     stateful: bool = False
     """Whether it always uses state that no argument names, such as a random seed."""
+
+    @cached_property
+    def defaults(self) -> dict[str, Argument]:
+        return {p.name: p.default for p in self.parameters if not isinstance(p.default, Required)}
 
     def verify(self, arguments: Arguments) -> None:
         for parameter in self.parameters:

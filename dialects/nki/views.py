@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -76,7 +77,7 @@ class View:
         storage = tensor_type(tensor)
         return View(tensor, storage.dtype, 0, dense_pattern(storage.shape))
 
-    @property
+    @cached_property
     def storage(self) -> TensorType:
         return tensor_type(self.tensor)
 
@@ -84,7 +85,7 @@ class View:
     def buffer(self) -> Buffer:
         return self.storage.buffer
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         return tuple(count for _, count in self.pattern)
 
@@ -97,16 +98,16 @@ class View:
         """The size of the first dimension: on chip, the partitions."""
         return self.pattern[0][1]
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """Elements in each row."""
         return self.size // self.rows
 
-    @property
+    @cached_property
     def first_partition(self) -> int:
         return self.offset * self.dtype.size // self.storage.partition_bytes
 
-    @property
+    @cached_property
     def partition_offset(self) -> int:
         """Bytes from the start of its partition to the first element."""
         return self.offset * self.dtype.size % self.storage.partition_bytes

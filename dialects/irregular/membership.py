@@ -9,6 +9,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
+from gpsimd_compiler.dialects import nki
+
 _KEY = "region"
 
 
@@ -17,9 +19,17 @@ class Feed:
     """An operand of an instruction that supplies an input of the map."""
 
     parameter: str
+    """`src_index` is the index tile of `src`."""
     input: int
     offset: int | None = None
     """Set if only some adjacent elements come from outside: the first, from the view's start."""
+
+    def view(self, op: nki.InstructionOp, lanes: int) -> nki.View:
+        """What is to be copied from, for an input of so many lanes."""
+        tiles = {access.parameter.replace(".", "_"): access.target for access in op.accesses()}
+        view = tiles[self.parameter]
+        assert isinstance(view, nki.View)
+        return view if self.offset is None else view.columns(self.offset, lanes)
 
 
 @dataclass(frozen=True)
@@ -75,6 +85,15 @@ def _parse_feed(parser: AttrParser) -> Feed:
 def member(op: Operation) -> Member | None:
     attribute = op.attributes.get(_KEY)
     return attribute.data if isinstance(attribute, MemberAttr) else None
+
+
+def members(kernel: nki.KernelOp) -> dict[str, list[tuple[nki.InstructionOp, Member]]]:
+    """The marked instructions of a kernel by region, in program order."""
+    found: dict[str, list[tuple[nki.InstructionOp, Member]]] = {}
+    for op in kernel.body.ops:
+        if isinstance(op, nki.InstructionOp) and (mark := member(op)) is not None:
+            found.setdefault(mark.region, []).append((op, mark))
+    return found
 
 
 def set_member(op: Operation, membership: Member | None) -> None:

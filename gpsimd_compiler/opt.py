@@ -1,0 +1,79 @@
+"""`gpsimd-opt`: xDSL's driver, which finds our dialects, passes and emitters by itself.
+
+On top of `xdsl-opt` it reads kernel files, and reports bad input without a traceback.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import IO
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.utils.exceptions import (
+    ArgSpecParseError,
+    DiagnosticException,
+    ParseError,
+    VerifyException,
+)
+from xdsl.xdsl_opt_main import xDSLOptMain
+
+from gpsimd_compiler.diagnostics import GpsimdError, InputError, SourceLine
+from gpsimd_compiler.dialects.locations import source_line
+
+
+class _Driver(xDSLOptMain):
+    module: ModuleOp | None = None
+
+    def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
+        super().register_all_arguments(arg_parser)
+        arg_parser.add_argument("--debug", action="store_true", help="Show tracebacks")
+
+    def register_all_frontends(self) -> None:
+        super().register_all_frontends()
+        self.available_frontends["py"] = self._trace
+
+    def _trace(self, _: IO[bytes]) -> ModuleOp:
+        from gpsimd_compiler.driver.job import Job
+        from gpsimd_compiler.frontend.kernel_file import load_kernel_file
+
+        return Job.of_file(load_kernel_file(self.get_input_name())).module()
+
+    def apply_passes(self, prog: ModuleOp) -> None:
+        self.module = prog
+        super().apply_passes(prog)
+
+
+def _first_invalid(module: ModuleOp) -> Operation | None:
+    for op in module.walk(region_first=True):
+        try:
+            op.verify(verify_nested_ops=False)
+        except VerifyException:
+            return op
+    return None
+
+
+def _run() -> None:
+    try:
+        driver = _Driver("The optimizer driver of gpsimd-compiler")
+    except (ArgSpecParseError, ValueError) as error:
+        raise InputError(str(error), fix="see --help for the passes and their options") from error
+    try:
+        driver.run()
+    except (ParseError, OSError, UnicodeError) as error:
+        raise InputError(str(error).rstrip()) from error
+    except DiagnosticException as error:
+        op = _first_invalid(driver.module) if driver.module is not None else None
+        where = (op and source_line(op)) or SourceLine(driver.get_input_name())
+        raise InputError(f"{op.name}: {error}" if op else str(error), where=where) from error
+
+
+def main() -> None:
+    try:
+        _run()
+    except GpsimdError as error:
+        if "--debug" in sys.argv:
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

@@ -1,0 +1,166 @@
+"""C++ expressions for the ops that have a value and no effect.
+
+Every integer is a `uint32_t`, so that wrapping is defined; signed ops convert their operands.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import cast
+
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import Float32Type, FloatAttr, IndexType, IntegerAttr, IntegerType
+from xdsl.ir import Attribute, Operation
+
+from gpsimd_compiler.dialects import gpsimd, irregular
+from gpsimd_compiler.passes.analysis.intervals import float_bits
+from gpsimd_compiler.passes.analysis.transfer import predicate
+
+
+@dataclass(frozen=True)
+class Expression:
+    text: str
+    operator: str | None = None
+    """Its outermost operator; None if it needs no parentheses anywhere."""
+    number: int | None = None
+    """The value of an integer literal."""
+
+    def under(self, operator: str, is_left: bool) -> str:
+        """Its text as an operand. Only the precedence that everyone knows is relied on."""
+        chains = is_left and self.operator == operator and operator in "+*&|^"
+        binds_tighter = self.operator in ("*", "/") and operator in ("+", "-")
+        return self.text if self.operator is None or chains or binds_tighter else f"({self.text})"
+
+    @property
+    def signed(self) -> Expression:
+        if self.number is None:
+            return Expression(f"int32_t({self.text})")
+        value = self.number - (self.number >> 31 << 32)
+        return Expression("INT32_MIN" if value == -(1 << 31) else str(value))
+
+
+_INFIX: dict[type[Operation], str] = {
+    arith.AddiOp: "+",
+    arith.SubiOp: "-",
+    arith.MuliOp: "*",
+    arith.DivUIOp: "/",
+    arith.RemUIOp: "%",
+    arith.AndIOp: "&",
+    arith.OrIOp: "|",
+    arith.XOrIOp: "^",
+    arith.AddfOp: "+",
+    arith.SubfOp: "-",
+    arith.MulfOp: "*",
+}
+_FUNCTIONS: dict[type[Operation], str] = {
+    gpsimd.MulHighOp: "mulhi",
+    arith.MinUIOp: "min_u32",
+    arith.MaxUIOp: "max_u32",
+    arith.MinSIOp: "min_i32",
+    arith.MaxSIOp: "max_i32",
+    arith.MinimumfOp: "gp::min",
+    arith.MaximumfOp: "gp::max",
+}
+_RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_FLOAT_PREDICATES = ("oeq", "une", "olt", "ole", "ogt", "oge")
+
+
+def type_name(type: Attribute) -> str | None:
+    match type:
+        case IndexType() | gpsimd.TicketType():
+            return "uint32_t"
+        case Float32Type():
+            return "gp::f32"
+        case IntegerType() if type.bitwidth in (1, 8, 16, 32):
+            return "bool" if type.bitwidth == 1 else f"uint{type.bitwidth}_t"
+        case _:
+            return None
+
+
+def _word(value: int) -> str:
+    """Masks and hashes read best in hexadecimal, and counts in decimal."""
+    is_mask = value > 0xF and not value & value + 1
+    return f"{value:#x}u" if is_mask or value >> 28 else f"{value}u"
+
+
+def _constant(op: arith.ConstantOp) -> Expression:
+    if isinstance(op.value, FloatAttr):
+        number = op.value.value.data
+        return Expression(f"gp::f32::from_bits({float_bits(number):#010x}u /* {number:.9g} */)")
+    value = cast(IntegerAttr, op.value).value.data
+    if type_name(op.result.type) == "bool":
+        return Expression("true" if value else "false")
+    value %= 1 << 32
+    return Expression(str(value) if op.result.type == IndexType() else _word(value), number=value)
+
+
+def _infix(operator: str, left: Expression, right: Expression) -> Expression:
+    return Expression(
+        f"{left.under(operator, True)} {operator} {right.under(operator, False)}", operator
+    )
+
+
+def _call(function: str, *arguments: Expression) -> Expression:
+    return Expression(f"{function}({', '.join(argument.text for argument in arguments)})")
+
+
+def _shift(op: Operation, value: Expression, count: Expression) -> Expression:
+    # Only padding can hold a count above 31, but it must not be undefined there either.
+    count = (
+        _infix("&", count, Expression("31"))
+        if count.number is None
+        else Expression(str(count.number % 32))
+    )
+    if isinstance(op, arith.ShRSIOp):
+        return _call("uint32_t", _infix(">>", value.signed, count))
+    return _infix("<<" if isinstance(op, arith.ShLIOp) else ">>", value, count)
+
+
+def _conversion(op: Operation, value: Expression) -> Expression | None:
+    target = type_name(op.results[0].type)
+    match op:
+        case arith.IndexCastOp():
+            return value
+        case arith.TruncIOp() if target == "bool":
+            return _infix("!=", _infix("&", value, Expression("1u")), Expression("0"))
+        case arith.ExtUIOp() | arith.TruncIOp():
+            return _call(str(target), value)
+        case arith.ExtSIOp() if (source := type_name(op.input.type)) != "bool":
+            return _call(str(target), _call(str(source).removeprefix("u"), value))
+        case arith.SIToFPOp():
+            return _call("gp::f32", _call("int32_t", value))
+        case arith.UIToFPOp():
+            return _call("gp::f32", _call("uint32_t", value))
+        case arith.BitcastOp() if target == "gp::f32":
+            return _call("gp::f32::from_bits", value)
+        case arith.BitcastOp():
+            return Expression(f"{value.under('.', True)}.bits")
+        case irregular.RoundOp():
+            return _call("round_to_u32" if op.dtype.is_unsigned else "round_to_i32", value)
+        case _:
+            return None
+
+
+def expression(op: Operation, operands: Sequence[Expression]) -> Expression | None:
+    """None for an op that has no C++ form."""
+    if any(type_name(value.type) is None for value in (*op.operands, *op.results)):
+        return None
+    match op:
+        case arith.ConstantOp():
+            return _constant(op)
+        case _ if type(op) in _INFIX:
+            return _infix(_INFIX[type(op)], *operands)
+        case _ if type(op) in _FUNCTIONS:
+            return _call(_FUNCTIONS[type(op)], *operands)
+        case arith.ShLIOp() | arith.ShRUIOp() | arith.ShRSIOp():
+            return _shift(op, *operands)
+        case arith.CmpiOp():
+            sides = [side.signed for side in operands] if predicate(op)[0] == "s" else operands
+            return _infix(_RELATIONS[predicate(op)[-2:]], *sides)
+        case arith.CmpfOp() if predicate(op) in _FLOAT_PREDICATES:
+            return _infix(_RELATIONS[predicate(op)[1:]], *operands)
+        case arith.SelectOp():
+            return Expression("{} ? {} : {}".format(*(v.under("?", False) for v in operands)), "?")
+        case _:
+            return _conversion(op, operands[0]) if len(operands) == 1 else None

@@ -1,0 +1,189 @@
+"""Byte-exact dependences between the steps of a kernel.
+
+A step is an op of the kernel's body; a run-time loop is one step that does all its body does. An
+access with a run-time index counts as touching its whole tensor.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+from xdsl.ir import Operation, SSAValue
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.analysis.footprints import (
+    WHOLE,
+    Footprint,
+    Grid,
+    Indices,
+    reach,
+    storage_of,
+)
+
+NOBODY = -1
+"""In place of a writer: the bytes are as the kernel found them."""
+SEVERAL = -2
+"""In place of a lane's writer: its rows or its bytes have different ones."""
+
+
+@dataclass(frozen=True)
+class Step:
+    accesses: Sequence[nki.Access]
+    uses_hidden_state: bool = False
+
+    @staticmethod
+    def of(op: Operation) -> Step:
+        if not op.regions:
+            accesses = list(op.accesses()) if isinstance(op, nki.ArgumentsOp) else []
+            return Step(accesses, isinstance(op, nki.InstructionOp) and op.uses_hidden_state)
+        inner = [a for o in op.walk() if isinstance(o, nki.ArgumentsOp) for a in o.accesses()]
+        # The body may not run at all, so none of its writes is certain.
+        return Step([a._replace(effect=a.effect | nki.Effect.READ) for a in inner], True)
+
+
+@dataclass(frozen=True)
+class Read:
+    """Who last wrote the bytes of a view."""
+
+    parameter: str
+    view: nki.View
+    writers: frozenset[int]
+    by_lane: Indices | None
+    """Set for a static tile with more than one writer."""
+
+    @property
+    def is_untouched(self) -> bool:
+        return self.writers <= {NOBODY}
+
+    @property
+    def lane_writers(self) -> list[int]:
+        """The writer of each lane of a static tile."""
+        return [*self.writers] * self.view.lanes if self.by_lane is None else self.by_lane.tolist()
+
+
+@dataclass
+class Edges:
+    """The earlier steps that one step must follow."""
+
+    reads: list[Read] = field(default_factory=list[Read])
+    after_writes: set[int] = field(default_factory=set[int])
+    """It reads what they wrote."""
+    overwrites_writes: set[int] = field(default_factory=set[int])
+    overwrites_reads: set[int] = field(default_factory=set[int])
+
+    @property
+    def predecessors(self) -> set[int]:
+        return self.after_writes | self.overwrites_writes | self.overwrites_reads
+
+    def read(self, parameter: str) -> Read:
+        return next(read for read in self.reads if read.parameter == parameter)
+
+
+def dependences(steps: Sequence[Step]) -> list[Edges]:
+    """The edges of each step, in terms of positions in `steps`."""
+    by_storage: dict[Hashable, list[tuple[int, nki.Access]]] = defaultdict(list)
+    for position, step in enumerate(steps):
+        for access in step.accesses:
+            by_storage[storage_of(access.target)].append((position, access))
+    edges = [Edges() for _ in steps]
+    for accesses in by_storage.values():
+        _trace_storage(accesses, edges)
+    stateful = [position for position, step in enumerate(steps) if step.uses_hidden_state]
+    for earlier, later in pairwise(stateful):
+        edges[later].after_writes.add(earlier)
+    for position, edge in enumerate(edges):
+        for steps_before in (edge.after_writes, edge.overwrites_writes, edge.overwrites_reads):
+            steps_before -= {position, NOBODY}
+    return edges
+
+
+def _trace_storage(accesses: list[tuple[int, nki.Access]], edges: list[Edges]) -> None:
+    views = [reach(a.target) for _, a in accesses if isinstance(a.target, nki.View)]
+    is_written = any(nki.Effect.WRITE in access.effect for _, access in accesses)
+    # Most tiles are only ever used whole, and then one cell will do.
+    grid = Grid.fitting(views if is_written and len(set(views)) > 1 else [])
+    history = _History(grid.shape) if grid.shape != (1, 1) else _OneCell()
+    # Within a step, everything is read before anything is written.
+    events = [(position, False, a) for position, a in accesses if _reads(a)]
+    events += [(position, True, a) for position, a in accesses if nki.Effect.WRITE in a.effect]
+    for position, writes, access in sorted(events, key=lambda event: event[:2]):
+        target, edge = access.target, edges[position]
+        footprint = WHOLE if isinstance(target, SSAValue) else grid.footprint(reach(target))
+        writers = history.writers(footprint)
+        if writes:
+            edge.overwrites_writes |= writers
+            edge.overwrites_reads.update(history.write(position, footprint))
+            continue
+        edge.after_writes |= writers
+        history.read(position, footprint)
+        if isinstance(target, nki.View):
+            has_lanes = len(writers) > 1 and target.buffer.on_chip and target.index is None
+            by_lane = cast(_History, history).lane_writers(footprint) if has_lanes else None
+            edge.reads.append(Read(access.parameter, target, writers, by_lane))
+
+
+def _reads(access: nki.Access) -> bool:
+    """A write at a run-time index leaves most of what it could reach as it was."""
+    is_indexed = isinstance(access.target, nki.View) and access.target.index is not None
+    return is_indexed or nki.Effect.READ in access.effect
+
+
+def _distinct(cells: Indices) -> frozenset[int]:
+    return frozenset((cells.ravel() if cells.size <= 256 else np.unique(cells)).tolist())
+
+
+class _OneCell:
+    """`_History` without the cost of arrays."""
+
+    def __init__(self) -> None:
+        self._writer, self._readers = NOBODY, list[int]()
+
+    def writers(self, _: Footprint) -> frozenset[int]:
+        return frozenset([self._writer])
+
+    def read(self, position: int, _: Footprint) -> None:
+        self._readers.append(position)
+
+    def write(self, position: int, _: Footprint) -> Iterable[int]:
+        readers, self._writer, self._readers = self._readers, position, []
+        return readers
+
+
+class _History:
+    """For each cell of a storage, its last writer and the readers since."""
+
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._writer = np.full(shape, NOBODY, np.int64)
+        # Cells that have had the same readers share one linked list of them.
+        self._latest_link = np.full(shape, NOBODY, np.int64)
+        self._links: list[tuple[int, int]] = []
+
+    def writers(self, footprint: Footprint) -> frozenset[int]:
+        return _distinct(self._writer[footprint])
+
+    def lane_writers(self, footprint: Footprint) -> Indices:
+        cells = self._writer[footprint]
+        least, greatest = cells.min(axis=(0, 2)), cells.max(axis=(0, 2))
+        return np.where(least == greatest, least, SEVERAL)
+
+    def read(self, position: int, footprint: Footprint) -> None:
+        links = self._latest_link[footprint]
+        distinct = sorted(_distinct(links))
+        self._latest_link[footprint] = len(self._links) + np.searchsorted(distinct, links)
+        self._links += [(position, link) for link in distinct]
+
+    def write(self, position: int, footprint: Footprint) -> Iterable[int]:
+        """Returns the readers of what is overwritten."""
+        seen: set[int] = set()
+        for link in _distinct(self._latest_link[footprint]):
+            while link != NOBODY and link not in seen:
+                seen.add(link)
+                link = self._links[link][1]
+        self._writer[footprint] = position
+        self._latest_link[footprint] = NOBODY
+        return (self._links[link][0] for link in seen)

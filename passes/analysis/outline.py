@@ -1,0 +1,260 @@
+"""A kernel as it would be with some regions replaced by calls.
+
+An input is copied into the call's tile where the instruction that read it stood, and a result is
+copied out where the instruction that wrote it stood. The call goes just before the first copy out,
+and whatever it depends on moves up in front of it. Nothing else changes its order.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from types import TracebackType
+from typing import Self
+
+from xdsl.dialects.builtin import UnitAttr
+from xdsl.ir import Operation, OpResult
+
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.locations import located
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.analysis.dependences import Step, dependences
+from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
+from gpsimd_compiler.passes.analysis.packing import packs
+from gpsimd_compiler.target import TRN3
+
+COPY_IN, COPY_OUT = "copy_in", "copy_out"
+"""The attributes that mark a copy to or from a call's tile."""
+
+
+def _alloc(type: nki.TensorType, name: str) -> nki.AllocOp:
+    op = nki.AllocOp(type)
+    op.tensor.name_hint = name
+    return op
+
+
+def _copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
+    if dst.first_partition == src.first_partition == 0:
+        # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
+        return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
+    return nki.instruction("dma_copy", dst=dst, src=src)
+
+
+def _staging(copy: Operation, mark: str) -> Operation:
+    copy.attributes[mark] = UnitAttr()
+    return copy
+
+
+class _Side:
+    """The tiles for the inputs, or for the outputs, of one call."""
+
+    def __init__(self, region: irregular.MapOp, ports: Sequence[irregular.Port], name: str) -> None:
+        self._region, self.ports, self._packs = region, ports, packs(ports)
+        self.allocs = [_alloc(pack.tile_type(region), name) for pack in self._packs]
+        self.tiles = [nki.View.whole(op.tensor) for op in self.allocs]
+
+    def _place(self, port: int, slot: int) -> nki.View:
+        pack, tile = next(
+            p for p in zip(self._packs, self.tiles, strict=True) if port in p[0].columns
+        )
+        columns = tile.columns(slot * pack.width + pack.columns[port], self.ports[port].lanes)
+        return columns.reinterpreted(self.ports[port].dtype)
+
+    def _pieces(self, port: int, tile: int, view: nki.View) -> Iterator[tuple[nki.View, nki.View]]:
+        """Each place of a port in the call's tile, with the part of `view` that belongs there."""
+        lanes, chunks = self.ports[port].lanes, self._region.chunks
+        for chunk in range(chunks):
+            place = self._place(port, tile * chunks + chunk).first_rows(view.rows)
+            # The last chunk overlaps the one before it, so that all have the same width.
+            start = min(chunk * lanes, view.lanes - lanes)
+            yield place, view if lanes == view.lanes else view.columns(start, lanes)
+
+    def copies(self, port: int, tile: int, view: nki.View, inwards: bool) -> list[Operation]:
+        if view.lanes != self.ports[port].lanes and not view.is_dense:
+            staging = _alloc(nki.TensorType.of(view.dtype, (view.rows, view.lanes)), "dense")
+            dense = nki.View.whole(staging.tensor)
+            chunked = self.copies(port, tile, dense, inwards)
+            if inwards:
+                return [staging, _copy(dense, view), *chunked]
+            return [staging, *chunked, _copy(view, dense)]
+        pieces = self._pieces(port, tile, view)
+        if inwards:
+            return [_staging(_copy(place, part), COPY_IN) for place, part in pieces]
+        return [_staging(_copy(part, place), COPY_OUT) for place, part in pieces]
+
+    def padding(self) -> Iterator[Operation]:
+        """Fills the slots of short tiles, all of whose rows the operator will compute."""
+        chunks = self._region.chunks
+        for tile, rows in enumerate(self._region.tiles):
+            if rows == self._region.partitions:
+                continue
+            for pack, whole in zip(self._packs, self.tiles, strict=True):
+                slots = whole.columns(tile * chunks * pack.width, chunks * pack.width)
+                yield nki.instruction("memset", dst=slots, value=0)
+            for number, port in enumerate(self.ports):
+                for slot in range(tile * chunks, (tile + 1) * chunks) if port.padding else ():
+                    yield nki.instruction(
+                        "memset", dst=self._place(number, slot), value=port.padding
+                    )
+
+
+class _Site:
+    def __init__(self, region: irregular.MapOp) -> None:
+        self.ins = _Side(region, region.inputs, "call_in")
+        self.outs = _Side(region, region.outputs, "call_out")
+        self.call = gpsimd.CallOp.to(region.symbol, self.ins.tiles, self.outs.tiles)
+        self.opening = [*self.ins.allocs, *self.ins.padding()]
+        self.calling = [*self.outs.allocs, self.call, *self._keep_inputs_alive()]
+        for op in (*self.opening, *self.calling):
+            op.location = region.location
+        self.copies_in: list[Operation] = []
+        self.copies_out: list[Operation] = []
+
+    def _keep_inputs_alive(self) -> Iterator[Operation]:
+        """Reads each input once more after the call, in a copy that never happens.
+
+        To NKI's allocator an input is dead once its markers have run, which is before the outputs
+        are written, so it could give both the same memory.
+        """
+        never = _alloc(nki.TensorType.of(DType.uint8, (1, 1)), "never")
+        yield never
+        yield nki.instruction("memset", dst=(predicate := nki.View.whole(never.tensor)), value=0)
+        for tile in self.ins.tiles:
+            dst, src = self.outs.tiles[0], tile
+            if dst.dtype != src.dtype:
+                dst, src = dst.reinterpreted(DType.uint8), src.reinterpreted(DType.uint8)
+            dst, src = (view.first_rows(1).columns(0, 1) for view in (dst, src))
+            yield nki.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=predicate)
+
+    def replace(self, op: nki.InstructionOp, member: irregular.Member) -> list[Operation]:
+        """What stands in the place of a member."""
+        ops: list[Operation] = []
+        for feed in member.feeds:
+            view = feed.view(op, self.ins.ports[feed.input].lanes)
+            copies = self.ins.copies(feed.input, member.tile, view, inwards=True)
+            ops += [
+                *([] if self.copies_in else self.opening),
+                *(located(c, op.location) for c in copies),
+            ]
+            self.copies_in += copies
+        if member.output is not None:
+            copies = self.outs.copies(member.output, member.tile, op.view("dst"), inwards=False)
+            ops += [
+                *([] if self.copies_out else self.calling),
+                *(located(c, op.location) for c in copies),
+            ]
+            self.copies_out += copies
+        return ops
+
+
+class Outline:
+    """The new order of ops. Unless it is applied, it leaves the kernel as it was on exit."""
+
+    def __init__(self, kernel: nki.KernelOp, regions: Sequence[irregular.MapOp]) -> None:
+        self._block = kernel.body.block
+        self._sites = {region.symbol: _Site(region) for region in regions}
+        self._listed: list[Operation] = []
+        for op in self._block.ops:
+            member = irregular.member(op)
+            site = self._sites.get(member.region) if member is not None else None
+            if member is None or site is None or not isinstance(op, nki.InstructionOp):
+                self._listed.append(op)
+            else:
+                self._listed += site.replace(op, member)
+        self._predecessors = self._find_predecessors()
+        self._order = _hoisting_order(self._predecessors)
+        self.ops = None if self._order is None else [self._listed[step] for step in self._order]
+        """None if the calls depend on each other in a circle."""
+
+    def _find_predecessors(self) -> list[set[int]]:
+        position = {op: step for step, op in enumerate(self._listed)}
+        steps = [Step.of(op) for op in self._listed]
+        # Copies in may still stand after their call, so its reads are ordered by hand.
+        for site in self._sites.values():
+            packed = {tile.tensor for tile in site.ins.tiles}
+            for step in (position[op] for op in site.calling):
+                accesses = [a for a in steps[step].accesses if _tensor(a) not in packed]
+                steps[step] = Step(accesses)
+        predecessors = [edges.predecessors for edges in dependences(steps)]
+        for site in self._sites.values():
+            predecessors[position[site.call]] |= {
+                position[op] for op in site.opening + site.copies_in
+            }
+            for op in site.copies_out:
+                predecessors[position[op]].add(position[site.calling[-1]])
+        for step, op in enumerate(self._listed):
+            used = (v for inner in op.walk() for v in inner.operands if isinstance(v, OpResult))
+            predecessors[step] |= {position[value.op] for value in used if value.op in position}
+        return predecessors
+
+    def waits_for(self) -> dict[str, set[str]]:
+        """For each region, those whose results it needs, however indirectly."""
+        names = {site.call: name for name, site in self._sites.items()}
+        before: dict[int, frozenset[str]] = {}
+        found: dict[str, set[str]] = {}
+        for step in self._order or ():
+            before[step] = frozenset[str]().union(*(before[p] for p in self._predecessors[step]))
+            if isinstance(op := self._listed[step], gpsimd.CallOp) and op in names:
+                found[names[op]] = set(before[step])
+                before[step] |= {names[op]}
+        return found
+
+    @property
+    def fits_sbuf(self) -> bool:
+        """Whether its tiles fit, or at least need no more than the kernel's did."""
+        if self.ops is None:
+            return False
+        peak = peak_sbuf_bytes(self.ops) + 4 * TRN3.scratch_words
+        return peak <= TRN3.sbuf_usable_bytes or peak <= peak_sbuf_bytes(list(self._block.ops))
+
+    def apply(self) -> None:
+        assert self.ops is not None
+        kept = set(self.ops)
+        for op in list(self._block.ops):
+            if op in kept:
+                op.detach()
+            else:
+                self._block.erase_op(op)
+        self._block.add_ops(self.ops)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        for op in self._listed:
+            if op.parent is None:
+                op.drop_all_references()
+
+
+def _tensor(access: nki.Access) -> object:
+    return access.target.tensor if isinstance(access.target, nki.View) else None
+
+
+def _hoisting_order(predecessors: Sequence[set[int]]) -> list[int] | None:
+    """The steps in order, each preceded by whatever it needs that was not yet placed."""
+    placed: dict[int, None] = {}
+    for goal in range(len(predecessors)):
+        missing: dict[int, set[int]] = {}
+        followers: dict[int, list[int]] = {}
+        pending = [] if goal in placed else [goal]
+        while pending:
+            if (step := pending.pop()) not in missing:
+                missing[step] = {p for p in predecessors[step] if p not in placed}
+                pending += missing[step]
+                for earlier in missing[step]:
+                    followers.setdefault(earlier, []).append(step)
+        ready = sorted(step for step, waiting in missing.items() if not waiting)
+        while ready:
+            placed[step := heapq.heappop(ready)] = None
+            for later in followers.get(step, ()):
+                missing[later].remove(step)
+                if not missing[later]:
+                    heapq.heappush(ready, later)
+        if goal not in placed:
+            return None
+    return list(placed)

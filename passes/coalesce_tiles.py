@@ -1,0 +1,135 @@
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import cast
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
+from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
+
+
+def _views(op: nki.ArgumentsOp, tile: SSAValue) -> list[tuple[nki.View, nki.Effect]]:
+    accesses = ((access.target, access.effect) for access in op.accesses())
+    return [
+        (view, effect)
+        for view, effect in accesses
+        if isinstance(view, nki.View) and view.tensor is tile
+    ]
+
+
+def _moved(argument: nki.Argument, tile: SSAValue, place: nki.View) -> nki.Argument:
+    """The argument, with views of `tile` redirected to the same bytes of `place`."""
+
+    def move(view: nki.View) -> nki.View:
+        if view.index is not None and isinstance(view.index.source, nki.View):
+            view = replace(view, index=replace(view.index, source=move(view.index.source)))
+        if view.tensor is not tile:
+            return view
+        size, width = view.dtype.size, place.storage.partition_bytes
+        start = view.first_partition * width + place.partition_offset + view.partition_offset
+        pattern = ((width // size, view.rows), *view.pattern[1:])
+        return replace(view, tensor=place.tensor, offset=start // size, pattern=pattern)
+
+    if isinstance(argument, list):
+        return [move(view) for view in argument]
+    return move(argument) if isinstance(argument, nki.View) else argument
+
+
+def _opening(tile: SSAValue) -> list[Operation]:
+    """The allocation of a call's input, and the fills that pad it."""
+    fills = [use.operation for use in tile.uses if nki.is_instruction(use.operation, "memset")]
+    return [cast(Operation, tile.owner), *fills]
+
+
+class _Coalescer:
+    def __init__(self, kernel: nki.KernelOp) -> None:
+        self._block = kernel.body.block
+        self._ops = list(self._block.ops)
+        self._position: dict[Operation, float] = {op: step for step, op in enumerate(self._ops)}
+        inputs = {op.operands[0] for op in self._ops if COPY_IN in op.attributes}
+        self._openings = {t: sorted(_opening(t), key=self._position.__getitem__) for t in inputs}
+
+    def run(self) -> None:
+        for op, edges in zip(
+            self._ops, dependences([Step.of(op) for op in self._ops]), strict=True
+        ):
+            if not isinstance(op, nki.InstructionOp):
+                continue
+            if COPY_IN in op.attributes and NOBODY not in edges.read("src").writers:
+                self._coalesce(op, own=op.view("src"), place=op.view("dst"), is_input=True)
+            elif COPY_OUT in op.attributes:
+                self._coalesce(op, own=op.view("dst"), place=op.view("src"), is_input=False)
+
+    def _coalesce(self, copy: Operation, own: nki.View, place: nki.View, is_input: bool) -> None:
+        alloc = own.tensor.owner
+        if not isinstance(alloc, nki.AllocOp) or alloc.properties or own.dtype != place.dtype:
+            return
+        fills_rows = own.offset == 0 and own.lanes * own.dtype.size == own.storage.partition_bytes
+        users = sorted(
+            {use.operation for use in own.tensor.uses} - {copy},
+            key=lambda op: self._position.get(op, -1),
+        )
+        if not (fills_rows and own.is_dense) or not all(
+            self._may_share(user, copy, own, place, is_input) for user in users
+        ):
+            return
+        if is_input and users:
+            self._hoist_tile(place.tensor, users[0])
+        self._block.erase_op(copy)
+        for user in users:
+            assert isinstance(user, nki.InstructionOp)
+            user.set_arguments({k: _moved(v, own.tensor, place) for k, v in user.arguments.items()})
+        self._block.erase_op(alloc)
+
+    def _may_share(
+        self, user: Operation, copy: Operation, own: nki.View, place: nki.View, is_input: bool
+    ) -> bool:
+        if not isinstance(user, nki.InstructionOp) or user not in self._position:
+            return False
+        is_later = self._position[user] > self._position[copy]
+        for view, effect in _views(user, own.tensor):
+            is_aligned = all(
+                count % view.dtype.size == 0
+                for count in (place.partition_offset, place.storage.partition_bytes)
+            )
+            if (
+                not is_aligned
+                or view.index is not None
+                or view.first_partition + view.rows > own.rows
+            ):
+                return False
+            if (is_later and nki.Effect.WRITE in effect) if is_input else not is_later:
+                return False
+        return True
+
+    def _hoist_tile(self, tile: SSAValue, before: Operation) -> None:
+        """Moves the allocation and the padding of a call's input in front of a new writer."""
+        for op in self._openings[tile]:
+            if self._position[op] > self._position[before]:
+                op.detach()
+                self._block.insert_op_before(op, before)
+                self._position[op] = self._position[before] - 0.5
+
+
+@dataclass(frozen=True)
+class CoalesceTiles(ModulePass):
+    """Has producers write straight into a call's input, and consumers read its output in place.
+
+    Preconditions: calls as `insert-calls` leaves them. A tile takes the place of its copy if the
+    copy covers all of it that is ever used and it has no name or address. An input must be wholly
+    written before the copy and not after it; an output must not be used before the copy.
+
+    Limits: tiles that a run-time loop or another call uses keep their copies.
+    """
+
+    name = "coalesce-tiles"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in nki.kernels(op):
+            if any(COPY_OUT in inner.attributes for inner in kernel.body.ops):
+                _Coalescer(kernel).run()

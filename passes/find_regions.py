@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import count
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from gpsimd_compiler.assumptions import Unproven
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.passes.analysis.footprints import placement
+from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
+from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
+from gpsimd_compiler.passes.analysis.regions import grow_regions
+from gpsimd_compiler.passes.remarks import decline
+
+_AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
+_PLACED = "the kernel places tiles by hand, and nobody has run a call beside such tiles"
+_ROUNDS = (
+    "its integers may pass 2^24 and be rounded in float32, which an operator would have to "
+    "imitate in software"
+)
+
+_Objection = tuple[str, str | None]
+"""A reason, and the flag that would remove it."""
+
+
+def _objections(
+    kernel: nki.KernelOp, ranges: KernelRanges, trim: bool
+) -> dict[int, _Objection | None]:
+    """For each live instruction that computes something, why it must stay, if it must."""
+    live = live_steps([not writes_only_tiles(op) for op in ranges.ops], ranges.edges)
+    loops = [step for step, op in enumerate(ranges.ops) if isinstance(op, nki.LoopOp)]
+    is_placed = any(placement(op.tensor) for op in kernel.walk() if isinstance(op, nki.AllocOp))
+    objections: dict[int, _Objection | None] = {}
+    for step in sorted(live):
+        facts = ranges.facts[step]
+        if (obstacle := facts.obstacle) is not None:
+            if obstacle.reason is not None:
+                flag = obstacle.assumption and f"--assume {obstacle.assumption}"
+                objections[step] = (obstacle.reason, flag)
+            continue
+        writers = ranges.edges[step].after_writes
+        is_first = not any(w in objections and objections[w] is None for w in writers)
+        if is_first and facts.is_constant:
+            continue
+        if loops and step > loops[0]:
+            objections[step] = (_AFTER_LOOP, None)
+        elif is_placed and Unproven.PLACED_TILES not in nki.assumptions(kernel):
+            objections[step] = (_PLACED, f"--unproven {Unproven.PLACED_TILES}")
+        else:
+            is_trimmed = trim and is_first and facts.rounds_integers
+            objections[step] = (_ROUNDS, "--range ARG=LO:HI") if is_trimmed else None
+    return objections
+
+
+def _computes_in_loop(op: Operation) -> bool:
+    return isinstance(op, nki.InstructionOp) and op.instruction.startswith("tensor_")
+
+
+@dataclass(frozen=True)
+class FindRegions(ModulePass):
+    """Marks the instructions that could run together as one call, and says why others cannot.
+
+    Regions grow along the dataflow between instructions whose exact result is known for all values
+    in range. No path leaves a region and re-enters it, so each could move to a single point.
+    With `trim`, integer arithmetic that would need soft-float stays outside where it would be the
+    first thing that a region does.
+
+    Preconditions: an `nki.kernel` with no marks yet.
+
+    Limits: regions lie before the first run-time loop, in SBUF, and keep to one number of rows.
+    Work joins the last region that it could, so a side result may form a small region of its own.
+    """
+
+    name = "find-regions"
+
+    trim: bool = True
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        names = (f"region{number}" for number in count())
+        for kernel in nki.kernels(op):
+            ranges = KernelRanges(kernel)
+            objections = _objections(kernel, ranges, self.trim)
+            candidates = {step for step, objection in objections.items() if objection is None}
+            for steps, name in zip(grow_regions(ranges, candidates), names, strict=False):
+                for step in steps:
+                    irregular.set_member(ranges.ops[step], irregular.Member(name))
+
+            declined: dict[_Objection, list[Operation]] = defaultdict(list)
+            for step, objection in objections.items():
+                if objection is not None:
+                    declined[objection].append(ranges.ops[step])
+            for loop in (loop for loop in ranges.ops if isinstance(loop, nki.LoopOp)):
+                declined[_AFTER_LOOP, None] += filter(_computes_in_loop, loop.walk())
+            for (reason, flag), ops in declined.items():
+                if ops:
+                    decline(op, ops, reason, flag=flag)

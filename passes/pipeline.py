@@ -1,0 +1,36 @@
+"""The passes of `gpsimd compile`, in order."""
+
+from __future__ import annotations
+
+from xdsl.passes import ModulePass
+
+from gpsimd_compiler.passes.chunk_wide_regions import ChunkWideRegions
+from gpsimd_compiler.passes.coalesce_tiles import CoalesceTiles
+from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
+from gpsimd_compiler.passes.find_regions import FindRegions
+from gpsimd_compiler.passes.insert_calls import InsertCalls
+from gpsimd_compiler.passes.lift_regions import LiftRegions
+from gpsimd_compiler.passes.merge_regions import MergeRegions
+from gpsimd_compiler.passes.raise_remainders import RaiseRemainders
+from gpsimd_compiler.passes.raise_table_products import RaiseTableProducts
+from gpsimd_compiler.passes.schedule_operators import ScheduleOperators
+from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
+from gpsimd_compiler.passes.simplify_regions import SimplifyRegions
+
+
+def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
+    """Up to the choice of regions. The kernel's instructions are only marked, not changed."""
+    return (
+        FindRegions(trim=offload != "always"),
+        LiftRegions(),
+        MergeRegions(),
+        SimplifyRegions(),
+        RaiseTableProducts(),
+        RaiseRemainders(),
+        ExpandWideArithmetic(),
+        ChunkWideRegions(),
+        SelectRegions(offload),
+    )
+
+
+REWRITING_PASSES: tuple[ModulePass, ...] = (InsertCalls(), CoalesceTiles(), ScheduleOperators())

@@ -1,0 +1,23 @@
+"""Recording why instructions were left alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.dialects.locations import fused, located
+
+
+def decline(
+    module: ModuleOp,
+    ops: Sequence[Operation],
+    reason: str,
+    *,
+    price: tuple[float, float] | None = None,
+    flag: str | None = None,
+) -> None:
+    remark = irregular.DeclinedOp(len(ops), reason, price, flag)
+    module.body.block.add_op(located(remark, fused({op.location for op in ops})))

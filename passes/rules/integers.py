@@ -1,0 +1,113 @@
+"""Integer identities, and everything that ranges alone decide."""
+
+from __future__ import annotations
+
+from xdsl.dialects import arith
+from xdsl.ir import Operation, SSAValue
+
+from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.passes.analysis.body_ranges import literal_values
+from gpsimd_compiler.passes.analysis.transfer import predicate
+from gpsimd_compiler.passes.builder import BodyBuilder, width
+
+_COMMUTATIVE = (arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp)
+_SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
+_EXTREMES = (arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp)
+
+
+def fold_known_value(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """A value whose range holds one number in each lane is a constant."""
+    result = op.results[0]
+    if literal_values(result) is not None or isinstance(op, irregular.CheckedIndexOp):
+        return None
+    values = builder.ranges.constants(result)
+    return builder.constant(values, result.type) if values is not None else None
+
+
+def move_constant_right(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`c op x` is `x op c` for a commutative op, so that other rules need look on one side only."""
+    if not isinstance(op, _COMMUTATIVE):
+        return None
+    if literal_values(op.lhs) is None or literal_values(op.rhs) is not None:
+        return None
+    return builder.binary(type(op), op.rhs, op.lhs)
+
+
+def drop_neutral_operand(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """Adding 0, multiplying by 1, and masking with every bit that could be set do nothing."""
+    if isinstance(op, arith.AndIOp):
+        lanes = builder.ranges.by_lane(op.lhs, op.rhs)
+        keeps_all = all(mask.constant is not None and not x.ones & ~mask.ones for x, mask in lanes)
+        return op.lhs if keeps_all else None
+    if isinstance(op, (arith.AddiOp, arith.SubiOp, arith.OrIOp, arith.XOrIOp, *_SHIFTS)):
+        return op.lhs if builder.ranges.uniform(op.rhs) == 0 else None
+    return op.lhs if isinstance(op, arith.MuliOp) and builder.ranges.uniform(op.rhs) == 1 else None
+
+
+def multiply_to_shift(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`x * 2**k` is `x << k`."""
+    factor = builder.ranges.uniform(op.rhs) if isinstance(op, arith.MuliOp) else None
+    if factor is None or factor.bit_count() != 1:
+        return None
+    return builder.binary(arith.ShLIOp, op.operands[0], factor.bit_length() - 1)
+
+
+def disjoint_sum_to_or(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`x + y` and `x ^ y` are `x | y` if no bit can be set in both."""
+    if not isinstance(op, arith.AddiOp | arith.XOrIOp):
+        return None
+    if any(x.ones & y.ones for x, y in builder.ranges.by_lane(op.lhs, op.rhs)):
+        return None
+    return builder.binary(arith.OrIOp, op.lhs, op.rhs)
+
+
+def decide_extreme(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """A minimum or maximum of values whose ranges do not cross is one of them."""
+    if not isinstance(op, _EXTREMES):
+        return None
+    unsigned = isinstance(op, arith.MinUIOp | arith.MaxUIOp)
+    for small, large in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+        lanes = builder.ranges.by_lane(small, large)
+        if all(x.bounds(unsigned)[1] <= y.bounds(unsigned)[0] for x, y in lanes):
+            return small if isinstance(op, arith.MinSIOp | arith.MinUIOp) else large
+    return None
+
+
+def decide_select(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """A choice by a known condition."""
+    if not isinstance(op, arith.SelectOp) or (chosen := builder.ranges.uniform(op.cond)) is None:
+        return None
+    return op.lhs if chosen else op.rhs
+
+
+def drop_proven_check(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """An index whose range is in bounds needs no check."""
+    if not isinstance(op, irregular.CheckedIndexOp):
+        return None
+    return op.index if builder.ranges.integer(op.index).unsigned[1] < op.bound else None
+
+
+def drop_round_trip(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """Undoing an extension or a bitcast, or testing an extended truth value, gives it back."""
+    inner = op.operands[0].owner if op.operands else None
+    if isinstance(op, arith.BitcastOp) and isinstance(inner, arith.BitcastOp):
+        return builder.bitcast(inner.input, op.result.type)
+    if not isinstance(inner, arith.ExtUIOp):
+        return None
+    if isinstance(op, arith.TruncIOp | arith.ExtUIOp):
+        return builder.resize(inner.input, width(op.result))
+    tests_truth = isinstance(op, arith.CmpiOp) and predicate(op) == "ne" and width(inner.input) == 1
+    return inner.input if tests_truth and builder.ranges.uniform(op.operands[1]) == 0 else None
+
+
+INTEGER_RULES = (
+    fold_known_value,
+    move_constant_right,
+    drop_neutral_operand,
+    multiply_to_shift,
+    disjoint_sum_to_or,
+    decide_extreme,
+    decide_select,
+    drop_proven_check,
+    drop_round_trip,
+)
