@@ -1,1 +1,44 @@
-"""Offload the integer work of NKI kernels to Trainium's GPSIMD cores."""
+"""Offload the integer work of NKI kernels to generated C++ on Trainium's GPSIMD cores.
+
+The names in `__all__` are the public API; see docs/usage.md. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpsimd_compiler.api import compile, load, simulate
+    from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
+    from gpsimd_compiler.frontend.kernel_file import KernelFile
+    from gpsimd_compiler.frontend.stand_in import nki_modules
+    from gpsimd_compiler.results import Compilation, Declined, ModelledTime, Simulation, Site
+
+__all__ = [
+    "CheckError",
+    "Compilation",
+    "Declined",
+    "GpsimdError",
+    "InputError",
+    "KernelFile",
+    "ModelledTime",
+    "Simulation",
+    "Site",
+    "compile",
+    "load",
+    "nki_modules",
+    "simulate",
+]
+
+_HOMES = ("diagnostics", "results", "frontend.stand_in", "api")
+
+
+def __getattr__(name: str) -> object:
+    """Imports on first use, since xDSL is slow to load and not every submodule needs it."""
+    for home in _HOMES if name in __all__ else ():
+        if (found := getattr(import_module(f"{__name__}.{home}"), name, None)) is not None:
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

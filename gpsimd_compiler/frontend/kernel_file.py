@@ -13,7 +13,7 @@ from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
-from numpy.random import default_rng
+from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
 from gpsimd_compiler.assumptions import Assumption
@@ -47,7 +47,9 @@ class KernelFile:
     local_modules: tuple[Path, ...]
     """The Python files that loading imported from the file's folder or below, relative to it."""
 
-    def inputs(self, seed: int = 0, sizes: Mapping[str, object] | None = None) -> dict[str, Any]:
+    def inputs(
+        self, seed: int | Generator = 0, sizes: Mapping[str, object] | None = None
+    ) -> dict[str, Any]:
         """The kernel's arguments, from `make_inputs`."""
         if self.make_inputs is None:
             raise InputError(

@@ -1,0 +1,181 @@
+"""The n-gram hash against its targets. Run `./dev bench`; docs/performance.md has the results.
+
+Exits with 1 if a target is missed. It needs the Xtensa tools.
+"""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+import gpsimd_compiler
+from benchmarks import barrett
+
+EXAMPLE = Path(__file__).parent.parent / "examples" / "ngram_hash.py"
+SIZES = [(10, 6), (1, 200), (1, 1024), (1, 2048)]
+MOST_SECONDS = {(10, 6): 5, (1, 2048): 30}
+MOST_MEGABYTES = 1024
+COUNTED_SIZE = (1, 1024)
+MOST_PER_ID, MOST_BASELINE_PER_ID, MOST_RATIO = 20, 36, 0.55
+
+Inputs = dict[str, Any]
+
+
+class Figure(NamedTuple):
+    name: str
+    value: float
+    limit: float | None = None
+
+    @property
+    def is_met(self) -> bool:
+        return self.limit is None or self.value <= self.limit
+
+    def __str__(self) -> str:
+        verdict = (
+            ""
+            if self.limit is None
+            else f"at most {self.limit}: {'met' if self.is_met else 'MISSED'}"
+        )
+        return f"{self.name:<62}{self.value:>9.4g}  {verdict}".rstrip()
+
+
+def compile_in_own_process(sizes: dict[str, int], folder: Path) -> tuple[float, float]:
+    """Seconds and peak megabytes of `gpsimd compile`, verification included, with a cold cache."""
+    command = [
+        str(Path(sys.executable).with_name("gpsimd")),
+        "compile",
+        str(EXAMPLE),
+        "-o",
+        str(folder),
+    ]
+    command += [f"--set={name}={value}" for name, value in sizes.items()]
+    with tempfile.TemporaryDirectory() as cache:
+        start = time.perf_counter()
+        environment = os.environ | {"XDG_CACHE_HOME": cache}
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+    if status != 0:
+        sys.exit(f"{' '.join(command)} failed")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def multipliers_of(inputs: Inputs) -> NDArray[np.int64]:
+    return inputs["products"].view("<i8")[1].reshape(2, 4)
+
+
+def hard_windows(inputs: Inputs) -> list[list[int]]:
+    """Windows of the largest ids, and for each prime p three whose hash leaves 0, 1 and p - 1."""
+    products = inputs["products"].view("<i8").reshape(-1, 2, 4)
+    reachable = np.unique(inputs["token_map"])
+    rng, largest = np.random.default_rng(0), len(products) - 1
+    windows = [
+        [int(reachable[-1]), largest, largest, largest],
+        [int(reachable[0]), largest, 0, largest],
+    ]
+    for column, prime in enumerate(inputs["primes"][0].tolist()):
+        layer, lag = column // 24, column % 24 // 8 + 1
+        last = np.ascontiguousarray(products[:, layer, lag])
+        missing = {0, 1, prime - 1}
+        while missing:
+            window = [int(rng.choice(reachable)), *rng.integers(len(products), size=3).tolist()]
+            head = np.bitwise_xor.reduce([products[window[n], layer, n] for n in range(lag)])
+            shifted = ((head ^ last) + 1) % prime
+            for index in np.flatnonzero(shifted < 3).tolist():
+                if (rest := (int(shifted[index]) - 1) % prime) in missing:
+                    missing.remove(rest)
+                    windows.append([*window[:lag], index, *window[lag + 1 :]])
+    return windows
+
+
+def with_windows(inputs: Inputs, windows: list[list[int]]) -> Inputs:
+    """Inputs whose rows each see one of the windows: the n-th token is at position 4n + 3."""
+    rows = len(inputs["tokens"])
+    chosen = np.array(windows)[np.arange(rows) % len(windows)]
+    token_of = np.zeros(len(inputs["products"]), np.int32)
+    token_of[inputs["token_map"][:, 0]] = np.arange(len(inputs["token_map"]))
+    history = inputs["history"].copy()
+    history[: 4 * rows, 0] = chosen[:, ::-1].ravel()
+    return inputs | {
+        "tokens": token_of[chosen[:, :1]],
+        "positions": 4 * np.arange(rows, dtype=np.int32)[:, None] + 3,
+        "table_starts": np.zeros((rows, 1), np.int32),
+        "block_table": np.arange(len(inputs["block_table"]), dtype=np.int32)[:, None],
+        "history": history,
+    }
+
+
+def mismatching_runs(folder: Path, inputs: Inputs, windows: list[list[int]]) -> int:
+    rows = len(inputs["tokens"])
+    cases = [inputs, *(with_windows(inputs, windows[n:]) for n in range(0, len(windows), rows))]
+    runs = (
+        gpsimd_compiler.simulate(folder, case, on=on) for case in cases for on in ("host", "xtensa")
+    )
+    return sum(not run.matches_reference for run in runs)
+
+
+def instruction_figures(folder: Path, inputs: Inputs) -> Iterator[Figure]:
+    """Both operators hash the same windows, and must agree."""
+    rows = len(inputs["tokens"])
+    ids = np.random.default_rng(1).choice(np.unique(inputs["token_map"]), (rows, 4))
+    ours = gpsimd_compiler.simulate(folder, with_windows(inputs, ids.tolist()), on="xtensa")
+    per_id = (ours.instructions or 0) / ours.outputs[0].size
+    yield Figure("generated operator, Xtensa instructions per id", per_id, MOST_PER_ID)
+    constants = multipliers_of(inputs), inputs["primes"][0], inputs["offsets"][0]
+    for name, corrections, is_target in (
+        ("paper's Barrett", 3, True),
+        ("one correction", 1, False),
+    ):
+        theirs, count = barrett.run(ids, *constants, "xtensa", corrections=corrections)
+        if not np.array_equal(theirs, ours.outputs[0]):
+            sys.exit("the hand-tuned operator and the generated one disagree")
+        baseline = (count or 0) / theirs.size
+        yield Figure(
+            f"hand-tuned ({name}), per id", baseline, MOST_BASELINE_PER_ID if is_target else None
+        )
+        yield Figure(
+            f"generated / hand-tuned ({name})", per_id / baseline, MOST_RATIO if is_target else None
+        )
+
+
+def figures(workspace: Path) -> Iterator[Figure]:
+    # Compile first: a child's peak memory starts from that of its parent.
+    folders = {size: workspace / f"{size[0]}x{size[1]}" for size in SIZES}
+    for (sequences, rows), folder in folders.items():
+        seconds, megabytes = compile_in_own_process({"sequences": sequences, "rows": rows}, folder)
+        yield Figure(
+            f"{folder.name}: seconds to compile and verify",
+            seconds,
+            MOST_SECONDS.get((sequences, rows)),
+        )
+        yield Figure(f"{folder.name}: peak megabytes", megabytes, MOST_MEGABYTES)
+    file = gpsimd_compiler.load(EXAMPLE)
+    windows = hard_windows(file.inputs())
+    for (sequences, rows), folder in folders.items():
+        inputs = file.inputs(0, {"sequences": sequences, "rows": rows})
+        wrong = mismatching_runs(folder, inputs, windows)
+        yield Figure(f"{folder.name}: runs on host and Xtensa that are not bit-exact", wrong, 0)
+        if (sequences, rows) == COUNTED_SIZE:
+            yield from instruction_figures(folder, inputs)
+
+
+def main() -> None:
+    missed = False
+    with tempfile.TemporaryDirectory() as workspace:
+        for figure in figures(Path(workspace)):
+            print(figure, flush=True)
+            missed |= not figure.is_met
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,112 @@
+"""The functions of the public API."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.driver.arrays import from_bits
+from gpsimd_compiler.driver.compiling import compile_job
+from gpsimd_compiler.driver.job import Job
+from gpsimd_compiler.driver.running import run_folder, run_job, staged
+from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.passes.select_regions import Offload
+from gpsimd_compiler.plan_file import PLAN
+from gpsimd_compiler.results import Compilation, Level, Simulation
+
+Kernel = Callable[..., Any] | KernelFile | str | os.PathLike[str]
+"""A `@nki.jit` function, a loaded kernel file, or the path of one."""
+
+
+def load(path: str | os.PathLike[str]) -> KernelFile:
+    """Runs a kernel file, given as FILE or FILE:NAME."""
+    return load_kernel_file(os.fspath(path))
+
+
+def _job(kernel: Kernel, sizes: Mapping[str, object] | None) -> Job:
+    if isinstance(kernel, str | os.PathLike):
+        kernel = load(kernel)
+    job = Job.of_file(kernel) if isinstance(kernel, KernelFile) else Job(kernel)
+    if sizes and job.file is None:
+        raise InputError("sizes are for the make_inputs of a kernel file, and a function has none")
+    return replace(job, sizes=dict(sizes or {}))
+
+
+def _names(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _expect_choice(what: str, value: object, choices: Any) -> None:
+    if value not in get_args(choices):
+        raise InputError(
+            f"expected {what} to be one of {', '.join(get_args(choices))}, found {value!r}"
+        )
+
+
+def compile(
+    kernel: Kernel,
+    inputs: Mapping[str, object] | None = None,
+    *,
+    sizes: Mapping[str, object] | None = None,
+    frozen: Iterable[str] = (),
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    assume: Iterable[str] = (),
+    unproven: Iterable[str] = (),
+    offload: Offload = "auto",
+    verify: bool = True,
+) -> Compilation:
+    """Offloads what wins, and verifies the result. Nothing is written until `Compilation.save`.
+
+    `inputs` are the kernel's arguments by name. For a kernel file they override what its
+    `make_inputs(rng, **sizes)` returns, and the promises add to those that the file declares.
+    """
+    _expect_choice("offload", offload, Offload)
+    job = _job(kernel, sizes).promising(_names(frozen), ranges, _names(assume), _names(unproven))
+    if inputs:
+        job = replace(job, given=from_bits(inputs, job.inputs))
+    return compile_job(job, offload, verify)
+
+
+def simulate(
+    kernel: Kernel | Compilation,
+    inputs: Mapping[str, object] | None = None,
+    *,
+    on: Level | None = None,
+    seed: int = 0,
+    sizes: Mapping[str, object] | None = None,
+    offload: Offload = "auto",
+) -> Simulation:
+    """Runs a kernel, a compilation or an output folder, and compares with its reference.
+
+    A compilation or folder runs on the host unless `on` says otherwise. A plain kernel runs on the
+    interpreter; for `host` or `xtensa` it is first compiled, with `offload`.
+    """
+    _expect_choice("on", on or "host", Level)
+    _expect_choice("offload", offload, Offload)
+    if seed < 0:
+        raise InputError(f"expected a seed of 0 or more, found {seed}")
+    folder = _output_folder(kernel)
+    if sizes and (folder is not None or isinstance(kernel, Compilation)):
+        raise InputError("a compiled kernel has fixed sizes", fix="compile again with other sizes")
+    if isinstance(kernel, Compilation):
+        with staged(kernel.files) as folder:
+            return run_folder(folder, on, seed, inputs or {})
+    if folder is not None:
+        return run_folder(folder, on, seed, inputs or {})
+    return run_job(_job(kernel, sizes), on, seed, inputs or {}, offload)
+
+
+def _output_folder(target: object) -> Path | None:
+    """Naming a folder's `kernel.py` must not be a way around the checks of its plan."""
+    if isinstance(target, KernelFile):
+        target = target.path
+    if not isinstance(target, str | Path):
+        return None
+    path = Path(target)
+    if path.name == "kernel.py" and path.with_name(PLAN).is_file():
+        return path.parent
+    return path if path.is_dir() else None

@@ -1,0 +1,299 @@
+"""The `gpsimd` command."""
+
+from __future__ import annotations
+
+import gc
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from enum import StrEnum
+from importlib import metadata
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+import gpsimd_compiler
+from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
+
+if TYPE_CHECKING:
+    from gpsimd_compiler.results import Compilation
+
+app = typer.Typer(
+    help="Offload the integer work of NKI kernels to Trainium's GPSIMD cores.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+_Value = TypeVar("_Value")
+_MOST_DECLINED_SHOWN = 4
+
+
+class _Offload(StrEnum):
+    auto = "auto"
+    always = "always"
+    never = "never"
+
+
+class _On(StrEnum):
+    interpreter = "interpreter"
+    host = "host"
+    xtensa = "xtensa"
+    device = "device"
+
+
+def _repeated(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
+
+
+_File = Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A kernel file.")]
+_Sizes = Annotated[list[str] | None, _repeated("--set", "SIZE=VALUE", "A size for make_inputs.")]
+_Arguments = Annotated[
+    list[str] | None,
+    _repeated("--arg", "NAME=VALUE", "An argument: 'int32[128,512]', @x.npy or a constant."),
+]
+_Frozen = Annotated[list[str] | None, _repeated("--freeze", "ARG", "It always holds these values.")]
+_Ranges = Annotated[
+    list[str] | None, _repeated("--range", "ARG=LO:HI", "Its elements lie in this range.")
+]
+_Assume = Annotated[list[str] | None, _repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
+_Unproven = Annotated[list[str] | None, _repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
+_Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
+_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+_Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
+
+
+def _assignments(
+    flag: str, texts: list[str] | None, parse: Callable[[str], _Value]
+) -> dict[str, _Value]:
+    parsed: dict[str, _Value] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip() or not value.strip():
+            raise InputError(f"expected NAME=VALUE after {flag}, found '{text}'")
+        parsed[name.strip()] = parse(value)
+    return parsed
+
+
+def _range(text: str) -> tuple[float, float]:
+    def number(bound: str) -> float:
+        try:
+            return int(bound, 0)
+        except ValueError:
+            return float(bound)
+
+    try:
+        low, high = map(number, text.split(":"))
+    except ValueError:
+        raise InputError(f"expected ARG=LO:HI after --range, found the range '{text}'") from None
+    return low, high
+
+
+def _inputs(
+    sizes: list[str] | None, arguments: list[str] | None
+) -> tuple[dict[str, object], dict[str, object]]:
+    from gpsimd_compiler.driver.arrays import parse_argument, parse_constant
+
+    return _assignments("--set", sizes, parse_constant), _assignments(
+        "--arg", arguments, parse_argument
+    )
+
+
+def _compile(options: dict[str, Any], verify: bool) -> Compilation:
+    """`options` are the parameters that `compile` and `explain` share."""
+    sizes, arguments = _inputs(options["sizes"], options["arguments"])
+    # What the kernel prints while it is traced must not mix with our own output.
+    with redirect_stdout(sys.stderr):
+        return gpsimd_compiler.compile(
+            options["file"],
+            arguments,
+            sizes=sizes,
+            frozen=options["freeze"] or (),
+            ranges=_assignments("--range", options["ranges"], _range),
+            assume=options["assume"] or (),
+            unproven=options["unproven"] or (),
+            offload=options["offload"].value,
+            verify=verify,
+        )
+
+
+def _print_table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    # A pipe has no width, and wrapped lines are no use to grep.
+    width = None if sys.stdout.isatty() else 10_000
+    console = Console(markup=False, emoji=False, highlight=False, width=width)
+    with console.capture() as captured:
+        console.print(table)
+    print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
+
+
+def _show(result: Compilation, as_json: bool, most_declined: int | None) -> None:
+    from gpsimd_compiler.report import COLUMNS, decisions, summary
+
+    _warn(result.warnings)
+    if as_json:
+        print(json.dumps(result.to_json(), indent=2))
+        return
+    rows = decisions(result)
+    shown = rows if most_declined is None else rows[: len(result.sites) + most_declined]
+    if shown:
+        _print_table(COLUMNS, [*shown])
+    if len(shown) < len(rows):
+        print(f"`gpsimd explain` lists {len(rows) - len(shown)} more that were left alone.")
+    print(*summary(result), sep="\n")
+
+
+def _warn(warnings: tuple[str, ...]) -> None:
+    for warning in warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
+@app.command("compile")
+def compile_command(
+    file: _File,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="DIR", help="By default build/FILE.")
+    ] = None,
+    sizes: _Sizes = None,
+    arguments: _Arguments = None,
+    freeze: _Frozen = None,
+    ranges: _Ranges = None,
+    assume: _Assume = None,
+    unproven: _Unproven = None,
+    offload: _Mode = _Offload.auto,
+    no_verify: Annotated[bool, typer.Option("--no-verify", help="Do not run the result.")] = False,
+    as_json: _Json = False,
+    debug: _Debug = False,
+) -> None:
+    """Write the operators, the rewritten kernel and the plan, and verify them."""
+    options = dict(locals())
+    from gpsimd_compiler.driver.folder import earlier_files
+
+    folder = output or Path("build", Path(file.partition(".py:")[0]).name.removesuffix(".py"))
+    earlier_files(folder)
+    result = _compile(options, verify=not no_verify)
+    result.save(folder)
+    _show(result, as_json, _MOST_DECLINED_SHOWN)
+    if not as_json:
+        print(f"Wrote {folder}{', NOT verified' if no_verify else ''}.")
+
+
+@app.command()
+def explain(
+    file: _File,
+    sizes: _Sizes = None,
+    arguments: _Arguments = None,
+    freeze: _Frozen = None,
+    ranges: _Ranges = None,
+    assume: _Assume = None,
+    unproven: _Unproven = None,
+    offload: _Mode = _Offload.auto,
+    as_json: _Json = False,
+    debug: _Debug = False,
+) -> None:
+    """List each region with its source lines, decision, reason and price. Writes nothing."""
+    _show(_compile(dict(locals()), verify=False), as_json, most_declined=None)
+
+
+@app.command()
+def run(
+    target: Annotated[
+        str, typer.Argument(metavar="FILE|DIR", help="A kernel file or output folder.")
+    ],
+    on: Annotated[
+        _On | None, typer.Option(help="By default host for a folder, interpreter for plain NKI.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="For make_inputs.")] = 0,
+    inputs: Annotated[
+        Path | None, typer.Option(metavar="IN.npz", help="Arguments that override make_inputs.")
+    ] = None,
+    save: Annotated[Path | None, typer.Option(metavar="OUT.npz", help="Store the results.")] = None,
+    sizes: _Sizes = None,
+    arguments: _Arguments = None,
+    offload: _Mode = _Offload.auto,
+    as_json: _Json = False,
+    debug: _Debug = False,
+) -> None:
+    """Run a kernel or an output folder, and compare the results with its reference."""
+    from gpsimd_compiler.driver.arrays import npz_bytes, read_npz
+    from gpsimd_compiler.driver.folder import write_file
+    from gpsimd_compiler.report import verdict
+
+    if on is _On.device:
+        raise InputError(
+            "this version cannot run on a device",
+            fix="use --on xtensa, or give the output folder to the paper's toolchain",
+        )
+    size_values, given = _inputs(sizes, arguments)
+    given |= read_npz(inputs) if inputs is not None else {}
+    with redirect_stdout(sys.stderr):
+        result = gpsimd_compiler.simulate(
+            target,
+            given,
+            on=cast(Any, on and on.value),
+            seed=seed,
+            sizes=size_values,
+            offload=offload.value,
+        )
+    if save is not None:
+        write_file(save, npz_bytes(result.arrays))
+    _warn(result.warnings)
+    print(json.dumps(result.to_json(), indent=2) if as_json else verdict(result))
+    if result.matches_reference is False:
+        raise typer.Exit(CheckError.exit_status)
+
+
+@app.command()
+def doctor(as_json: _Json = False, debug: _Debug = False) -> None:
+    """Show which tools and versions are present, and what each unlocks."""
+    from gpsimd_compiler.doctor import findings
+
+    found = findings()
+    if as_json:
+        print(json.dumps({"tools": [finding._asdict() for finding in found]}, indent=2))
+        return
+    rows = [(f.name, f.version or f"MISSING: {f.install}", f.unlocks) for f in found]
+    _print_table(("Tool", "Found", "Unlocks"), [*rows])
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"gpsimd-compiler {metadata.version('gpsimd-compiler')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+    debug: _Debug = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    # The IR is a large graph that lives to the end, so looking for cycles in it is wasted time.
+    gc.set_threshold(100_000, 50, 100)
+    try:
+        app()
+    except Exception as error:
+        if "--debug" in sys.argv:
+            raise
+        if not isinstance(error, GpsimdError):
+            fix = "this is a bug in gpsimd-compiler; --debug shows the traceback to report"
+            error = CheckError(f"internal error: {type(error).__name__}: {error}", fix=fix)
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

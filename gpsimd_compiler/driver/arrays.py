@@ -1,0 +1,110 @@
+"""Arrays on the command line and in files, where bfloat16 and fp8 travel as unsigned bits."""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.lib.npyio import NpzFile
+from numpy.typing import NDArray
+
+from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.frontend.errors import suggestion
+from gpsimd_compiler.frontend.tracer import TensorSpec
+
+_SHAPED = re.compile(r"([a-z_0-9]+)\s*\[([\d\s,]*)\]")
+
+
+def _travels_as_bits(dtype: DType | None) -> bool:
+    return (
+        dtype is not None and not dtype.is_integer and dtype not in (DType.float32, DType.float16)
+    )
+
+
+def npz_bytes(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    """Unlike `np.savez`, this takes any name and records no time, so that the bytes repeat."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, array in arrays.items():
+            if _travels_as_bits(dtype := DType.of(array.dtype)):
+                array = array.view(cast(DType, dtype).raw.numpy)
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                npy.write_array(member, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _load(path: Path, kind: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
+    try:
+        loaded = np.load(path, allow_pickle=False)
+        if not isinstance(loaded, NpzFile):
+            return loaded
+        with cast(Any, loaded) as archive:
+            return {name: np.asarray(archive[name]) for name in archive.files}
+    except OSError as error:
+        found, fix = error.strerror or str(error), "check the path"
+    except (EOFError, ValueError, zipfile.BadZipFile):
+        found, fix = "something else, or pickled objects", "save plain arrays with NumPy"
+    raise InputError(
+        f"expected a {kind} file, found: {found}", where=SourceLine(str(path)), fix=fix
+    )
+
+
+def _as_argument(array: NDArray[Any]) -> object:
+    """An array of no dimensions is a constant."""
+    return (
+        array.item() if array.ndim == 0 else array.astype(array.dtype.newbyteorder("="), copy=False)
+    )
+
+
+def read_npz(path: Path) -> dict[str, object]:
+    if not isinstance(loaded := _load(path, ".npz"), dict):
+        raise InputError(
+            "expected a .npz file of named arrays, found a single array",
+            where=SourceLine(str(path)),
+            fix="save it with numpy.savez(path, NAME=array)",
+        )
+    return {name: _as_argument(array) for name, array in loaded.items()}
+
+
+def from_bits(given: Mapping[str, object], like: Mapping[str, object]) -> dict[str, object]:
+    """Gives arrays that came as bits the type of the arguments that they replace."""
+    restored = dict(given)
+    for name, value in given.items():
+        if isinstance(value, np.ndarray) and isinstance(model := like.get(name), np.ndarray):
+            array, dtype = cast(NDArray[Any], value), DType.of(cast(NDArray[Any], model).dtype)
+            if dtype is not None and _travels_as_bits(dtype) and array.dtype == dtype.raw.numpy:
+                restored[name] = array.view(dtype.numpy)
+    return restored
+
+
+def parse_constant(text: str) -> object:
+    """A Python literal, or else the text itself."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (SyntaxError, TypeError, ValueError):
+        return text
+
+
+def parse_argument(text: str) -> object:
+    """`int32[128,512]`, `@x.npy` or a constant."""
+    if text.startswith("@"):
+        if isinstance(loaded := _load(Path(text[1:]), ".npy"), dict):
+            raise InputError("expected a .npy file, found a .npz", where=SourceLine(text[1:]))
+        return _as_argument(loaded)
+    if (shaped := _SHAPED.fullmatch(text.strip())) is None:
+        if re.match(r"\s*\w+\s*\[", text):
+            raise InputError(f"expected a tensor such as int32[128,512], found '{text}'")
+        return parse_constant(text)
+    if shaped[1] not in list(DType):
+        raise InputError(
+            f"expected one of {', '.join(DType)}, found '{shaped[1]}'",
+            fix=suggestion(shaped[1], list(DType)),
+        )
+    return TensorSpec(DType(shaped[1]), tuple(map(int, re.findall(r"\d+", shaped[2]))))

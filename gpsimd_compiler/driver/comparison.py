@@ -1,0 +1,87 @@
+"""Comparing results, and saying where they first differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.sim.interpreter import Execution, Result
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Closeness:
+    """By default bits must be equal, except that one NaN is as good as another."""
+
+    tolerance: float | None = None
+    ignores_zero_sign: bool = False
+
+    def differing(self, found: NDArray[Any], expected: NDArray[Any]) -> Mask:
+        dtype = DType.of(found.dtype)
+        assert dtype is not None
+        if expected.dtype == dtype.raw.numpy and found.dtype.kind not in "iuf":
+            expected = expected.view(found.dtype)
+        if dtype.is_integer and self.tolerance is None:
+            return found != expected
+        with np.errstate(all="ignore"):
+            a, b = found.astype(np.float64), expected.astype(np.float64)
+            if self.tolerance is not None:
+                return ~np.isclose(a, b, rtol=self.tolerance, atol=0, equal_nan=True)
+        same = (a == b) & ((np.signbit(a) == np.signbit(b)) | self.ignores_zero_sign)
+        return ~(same | (np.isnan(a) & np.isnan(b)))
+
+
+def _describe(name: str, found: NDArray[Any], expected: NDArray[Any], differing: Mask) -> str:
+    place = tuple(int(index) for index in np.argwhere(differing)[0])
+    return (
+        f"{differing.sum()} of {differing.size} elements of {name} differ; "
+        f"at {list(place)}, expected {expected[place]} and found {found[place]}"
+    )
+
+
+def reference_difference(
+    outputs: Sequence[Result],
+    expected: Sequence[NDArray[Any]],
+    closeness: Closeness,
+    specified: Sequence[Mask] | None = None,
+) -> str | None:
+    """Only elements that are `specified` count, unless an output has none at all."""
+    if len(outputs) != len(expected):
+        return f"expected {len(expected)} outputs, found {len(outputs)}"
+    for number, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
+        name, found = f"output_{number}", output.values
+        if found.shape != wanted.shape:
+            return f"expected {name} of shape {list(wanted.shape)}, found {list(found.shape)}"
+        differing = closeness.differing(found, wanted)
+        if specified is not None and specified[number].any():
+            differing &= specified[number]
+        if differing.any():
+            return _describe(name, found, wanted, differing)
+    return None
+
+
+def rewrite_difference(rewritten: Execution, original: Execution) -> str | None:
+    """Wherever the original's result is specified, the rewritten kernel's must be, and the same."""
+    names = [f"output_{number}" for number in range(len(original.outputs))]
+    pairs = list(zip(names, rewritten.outputs, original.outputs, strict=True))
+    pairs += [(name, rewritten.written[name], before) for name, before in original.written.items()]
+    for name, after, before in pairs:
+        differing = Closeness().differing(after.values, before.values) | ~after.defined
+        if (differing := differing & before.defined).any():
+            return _describe(name, after.values, before.values, differing)
+    return None
+
+
+def unspecified_note(outputs: Sequence[Result]) -> str | None:
+    """A warning if NKI does not say what some elements are."""
+    count = sum(int(output.defined.size - output.defined.sum()) for output in outputs)
+    if count == 0:
+        return None
+    why = "; ".join(outputs[0].why[:3]) or "they come from memory that is never written"
+    return f"{count} elements of the results are unspecified in NKI and were not compared: {why}"

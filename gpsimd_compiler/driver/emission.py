@@ -1,0 +1,139 @@
+"""The files of an output folder.
+
+Besides the kernel, `kernel.py` has `make_inputs` and `reference`. Those come from a copy of the
+user's file where they can. Otherwise the inputs are stored, and the original is printed from IR.
+"""
+
+from __future__ import annotations
+
+import inspect
+import io
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.printer import Printer
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.driver.arrays import npz_bytes
+from gpsimd_compiler.driver.comparison import Closeness
+from gpsimd_compiler.driver.job import Job, draw
+from gpsimd_compiler.driver.verification import closeness_of
+from gpsimd_compiler.frontend.tracer import TensorSpec, python_function, trace
+from gpsimd_compiler.lowering.cpp import print_operators
+from gpsimd_compiler.lowering.nki_source import imports, print_kernel
+from gpsimd_compiler.lowering.plan import calls, make_plan
+from gpsimd_compiler.lowering.rendering import one_line, render
+from gpsimd_compiler.plan_file import PLAN
+
+KERNEL, OPERATORS, PROGRAM, INPUTS = "kernel.py", "op.cpp", "program.mlir", "inputs.npz"
+_ORIGINAL = "original"
+
+Files = dict[str, bytes]
+
+
+def _python(kernel: nki.KernelOp) -> str:
+    return "\n".join([*imports(kernel), "", "", print_kernel(kernel, name="kernel")])
+
+
+def _program(module: ModuleOp) -> bytes:
+    for op in nki.only_kernel(module).body.ops:
+        if isinstance(op, nki.FrozenOp):
+            op.contents = None
+    Printer(text := io.StringIO(), print_debuginfo=True).print_op(module)
+    return f"{text.getvalue()}\n".encode()
+
+
+def _constant_text(value: nki.Literal) -> str:
+    if isinstance(value, tuple):
+        return f"({''.join(f'{_constant_text(item)}, ' for item in value)})"
+    return (
+        f'float("{value}")' if isinstance(value, float) and not np.isfinite(value) else ascii(value)
+    )
+
+
+def _result_types(job: Job, kernel: nki.KernelOp) -> list[str] | None:
+    """The types of the results, if the user's `reference` is bound to give their exact bytes."""
+    if job.file is None or job.file.reference is None or closeness_of(job) != Closeness():
+        return None
+    dtypes = [view.dtype.numpy for view in kernel.returned]
+    return [dtype.name for dtype in dtypes] if all(d.kind in "iuf" for d in dtypes) else None
+
+
+def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files) -> bytes:
+    """Defines `make_inputs` and `reference`. Arrays that it must load are added to `files`."""
+    tensors, constants = kernel.tensors, kernel.constants
+    stored = {k: cast(NDArray[Any], v) for k, v in job.given.items() if isinstance(v, np.ndarray)}
+    if stored:
+        files[INPUTS] = npz_bytes(stored)
+    drawn = {
+        k: (draw(v, job.ranges.get(k)), v)
+        for k, v in job.given.items()
+        if isinstance(v, TensorSpec)
+    }
+    return render(
+        "harness.py.jinja",
+        original=original,
+        name=job.file.name if job.file is not None else "kernel",
+        is_rewritten=bool(calls(kernel)),
+        has_make_inputs=job.makes_inputs,
+        sizes=dict(job.sizes),
+        random=[
+            (k, f"{name}{args!r}", str(spec.dtype)) for k, ((name, args), spec) in drawn.items()
+        ],
+        stored=[(name, array.dtype.name) for name, array in stored.items()],
+        stored_file=INPUTS,
+        constants=[
+            (name, _constant_text(constants[name]))
+            for name in job.given
+            if name not in tensors and constants[name] != kernel.OPAQUE
+        ],
+        parameters=kernel.parameter_names,
+        result_types=_result_types(job, kernel),
+    ).encode()
+
+
+def _original_files(job: Job) -> tuple[str, Files]:
+    """The original kernel, for `reference` to use, and the name of the file that defines it."""
+    if job.file is None:
+        name = f"{_ORIGINAL}/{KERNEL}"
+        return name, {name: _python(nki.only_kernel(trace(job.kernel, job.inputs))).encode()}
+    name, folder = f"{_ORIGINAL}/{job.file.path.name}", job.file.path.parent
+    helpers = {
+        f"{_ORIGINAL}/{p.as_posix()}": (folder / p).read_bytes() for p in job.file.local_modules
+    }
+    return name, helpers | {name: job.file.source}
+
+
+def _header(job: Job) -> str:
+    function = inspect.unwrap(python_function(job.kernel))
+    promises = [f"frozen: {', '.join(job.frozen)}"] if job.frozen else []
+    promises += [f"range: {low} <= {name} <= {high}" for name, (low, high) in job.ranges.items()]
+    promises += [f"allowed: {', '.join(job.allowed)}"] if job.allowed else []
+    origin = job.file.path.name if job.file is not None else f"the function {function.__name__}"
+    return render("header.py.jinja", origin=one_line(origin), promises=promises)
+
+
+def _kernel_files(job: Job, kernel: nki.KernelOp) -> Files:
+    file, files = job.file, Files()
+    if not calls(kernel) and file is not None and not file.local_modules:
+        is_complete = (
+            file.name == "kernel" and file.make_inputs and file.reference and not job.given
+        )
+        return files | {
+            KERNEL: file.source + (b"" if is_complete else _harness(job, kernel, None, files))
+        }
+    original, files = _original_files(job)
+    rewritten = (_header(job) + _python(kernel)).encode() if calls(kernel) else b""
+    files[KERNEL] = (rewritten + _harness(job, kernel, original, files)).lstrip()
+    return files
+
+
+def emit(job: Job, module: ModuleOp) -> Files:
+    """Drops the contents of frozen arguments from the module, which has no more use for them."""
+    kernel = nki.only_kernel(module)
+    files = _kernel_files(job, kernel)
+    files |= {OPERATORS: print_operators(module).encode(), PROGRAM: _program(module)}
+    files[PLAN] = make_plan(kernel, job.sizes, [*files, PLAN]).text.encode()
+    return files

@@ -1,0 +1,170 @@
+"""A kernel together with its inputs and what the user promises about them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.rewriter import InsertPoint, Rewriter
+
+from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.frontend.declarations import Declarations
+from gpsimd_compiler.frontend.errors import suggestion
+from gpsimd_compiler.frontend.kernel_file import KernelFile
+from gpsimd_compiler.frontend.tracer import TensorSpec, definition_of, trace
+from gpsimd_compiler.passes.analysis.intervals import to_float32
+
+Inputs = dict[str, Any]
+Ranges = Mapping[str, tuple[float, float]]
+
+LARGEST_READ_BYTES = 64 << 20
+"""Of a larger frozen argument only the hash is kept, so that it is never copied."""
+
+
+def draw(spec: TensorSpec, bounds: tuple[float, float] | None) -> tuple[str, tuple[Any, ...]]:
+    """The method of a NumPy generator, and its arguments, for a tensor given by shape only."""
+    if not spec.dtype.is_integer:
+        low, high = bounds or (-1.0, 1.0)
+        return "uniform", (max(low, min(high, 0) - 1e4), min(high, max(low, 0) + 1e4), spec.shape)
+    low, high = integer_bounds(spec.dtype.limits, bounds)
+    return "integers", (low, high + 1, spec.shape)
+
+
+def integer_bounds(limits: tuple[int, int], bounds: tuple[float, float] | None) -> tuple[int, int]:
+    low, high = (min(max(bound, limits[0]), limits[1]) for bound in bounds or limits)
+    return int(np.ceil(low)), int(np.floor(high))
+
+
+def check_ranges(ranges: Ranges, inputs: Inputs, where: Callable[[], SourceLine | None]) -> None:
+    for name, (low, high) in ranges.items():
+        values: NDArray[Any] = inputs[name]
+        least, most = float(values.min()), float(values.max())
+        if values.dtype == np.float32:
+            low, high = to_float32(low), to_float32(high)
+        if not (low <= least and most <= high):
+            raise InputError(
+                f"expected every element of '{name}' in its declared range {low}:{high}, "
+                f"found {values.min()} to {values.max()}",
+                where=where(),
+                fix="pass values in that range, or compile with a wider one",
+            )
+
+
+@dataclass(frozen=True)
+class Job:
+    kernel: Callable[..., Any]
+    file: KernelFile | None = None
+    given: Mapping[str, object] = field(default_factory=dict[str, object])
+    """Arguments that override `make_inputs`: arrays, constants, or `TensorSpec`s to be drawn."""
+    sizes: Mapping[str, object] = field(default_factory=dict[str, object])
+    frozen: tuple[str, ...] = ()
+    ranges: Ranges = field(default_factory=dict[str, tuple[float, float]])
+    allowed: tuple[str, ...] = ()
+    """Assumptions, and what is unproven."""
+
+    @staticmethod
+    def of_file(file: KernelFile) -> Job:
+        return Job(file.kernel, file, frozen=file.frozen, ranges=file.ranges, allowed=file.assume)
+
+    def promising(
+        self,
+        frozen: Iterable[str] = (),
+        ranges: Ranges | None = None,
+        assume: Iterable[str] = (),
+        unproven: Iterable[str] = (),
+    ) -> Job:
+        allowed = [*_known(assume, list(Assumption)), *_known(unproven, list(Unproven))]
+        for name, bounds in (ranges or {}).items():
+            if len(bounds) != 2 or not bounds[0] <= bounds[1]:
+                raise InputError(f"expected low <= high as the range of '{name}', found {bounds}")
+        plain = {k: tuple(np.asarray(b).item() for b in v) for k, v in (ranges or {}).items()}
+        return replace(
+            self,
+            frozen=tuple(dict.fromkeys([*self.frozen, *frozen])),
+            ranges={**self.ranges, **cast(Ranges, plain)},
+            allowed=tuple(sorted({*self.allowed, *allowed})),
+        )
+
+    @property
+    def makes_inputs(self) -> bool:
+        return self.file is not None and self.file.make_inputs is not None
+
+    @property
+    def varies_with_seed(self) -> bool:
+        return self.makes_inputs or any(isinstance(v, TensorSpec) for v in self.given.values())
+
+    def sample(self, seed: int) -> Inputs:
+        """Arguments for one run. The emitted `make_inputs` draws in the same order."""
+        rng, inputs = np.random.default_rng(seed), dict[str, Any]()
+        if self.file is not None and (self.makes_inputs or self.sizes):
+            inputs = self.file.inputs(rng, self.sizes)
+        for name, value in self.given.items():
+            if isinstance(value, TensorSpec):
+                method, arguments = draw(value, self.ranges.get(name))
+                value = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
+            inputs[name] = value
+        return inputs
+
+    @cached_property
+    def inputs(self) -> Inputs:
+        """What the kernel is compiled for: the first sample, unless shapes alone will do."""
+        return self.sample(0) if self.makes_inputs or self.sizes else dict(self.given)
+
+    def declaration(self, name: str) -> SourceLine | None:
+        """The line of `FROZEN` or the like, or else of the kernel."""
+        if self.file is None or name not in self.file.namespace:
+            return definition_of(self.kernel)
+        return Declarations(self.file.path, self.file.source, self.file.namespace).line_of(name)
+
+    def module(self) -> ModuleOp:
+        """The traced kernel, headed by the promises."""
+        module = trace(self.kernel, self.inputs)
+        self.add_promises(nki.only_kernel(module))
+        return module
+
+    def add_promises(self, kernel: nki.KernelOp) -> None:
+        facts: list[Operation] = [nki.AssumeOp(name) for name in self.allowed]
+        for name in self.frozen:
+            tensor, array = self._tensor(kernel, name, "FROZEN"), self.inputs.get(name)
+            if not isinstance(array, np.ndarray):
+                raise InputError(
+                    f"expected values for the frozen argument '{name}', found only a shape",
+                    where=self.declaration("FROZEN"),
+                    fix=f"give them with --arg {name}=@FILE.npy",
+                )
+            array = cast(NDArray[Any], array)
+            contents = array.tobytes() if array.nbytes <= LARGEST_READ_BYTES else None
+            facts.append(nki.FrozenOp(tensor, nki.content_hash(array), contents))
+        for name, bounds in self.ranges.items():
+            facts.append(nki.RangeOp(self._tensor(kernel, name, "RANGES"), bounds))
+            if isinstance(self.inputs[name], np.ndarray):
+                check_ranges({name: bounds}, self.inputs, lambda: self.declaration("RANGES"))
+        Rewriter.insert_op(facts, InsertPoint.at_start(kernel.body.block))
+
+    def _tensor(self, kernel: nki.KernelOp, name: str, declared_in: str) -> Any:
+        if name in (tensors := kernel.tensors):
+            return tensors[name]
+        purpose = "freeze" if declared_in == "FROZEN" else "give a range"
+        found = "a constant" if name in kernel.constants else "no such parameter"
+        raise InputError(
+            f"expected a tensor to {purpose} ({', '.join(tensors)}), but '{name}' is {found}",
+            where=self.declaration(declared_in),
+            fix=suggestion(name, tensors) or f"leave '{name}' out",
+        )
+
+
+def _known(names: Iterable[str], known: Sequence[str]) -> Iterable[str]:
+    for name in names:
+        if name not in known:
+            raise InputError(
+                f"expected one of {', '.join(known)}, found '{name}'", fix=suggestion(name, known)
+            )
+        yield str(name)

@@ -1,0 +1,187 @@
+"""Running a kernel file or an output folder."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Generator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.parser import Parser
+from xdsl.universe import Universe
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+
+from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.driver.arrays import from_bits
+from gpsimd_compiler.driver.comparison import Closeness, reference_difference, unspecified_note
+from gpsimd_compiler.driver.compiling import compile_job
+from gpsimd_compiler.driver.emission import KERNEL, PROGRAM, Files
+from gpsimd_compiler.driver.folder import dump
+from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
+from gpsimd_compiler.driver.operator_calls import CompiledCalls
+from gpsimd_compiler.driver.verification import closeness_of
+from gpsimd_compiler.frontend.errors import suggestion
+from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.tracer import TensorSpec
+from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.passes.select_regions import Offload
+from gpsimd_compiler.plan_file import PLAN, Plan
+from gpsimd_compiler.results import Level, Simulation
+from gpsimd_compiler.sim import ir
+from gpsimd_compiler.sim.interpreter import Execution, Interpreter
+from gpsimd_compiler.sim.operators import OperatorLibrary
+
+
+def _read_program(path: Path) -> ModuleOp:
+    context = Context()
+    for name, dialect in Universe.get_multiverse().all_dialects.items():
+        context.register_dialect(name, dialect)
+    try:
+        module = Parser(context, path.read_bytes(), str(path)).parse_module()
+        module.verify()
+    except (OSError, DiagnosticException, ParseError) as error:
+        raise InputError(
+            f"the interpreter runs operators from their IR, which cannot be read: {error}",
+            where=SourceLine(str(path)),
+            fix="run the C++ with --on host",
+        ) from error
+    return module
+
+
+def _execute(
+    kernel: nki.KernelOp, file: KernelFile | None, inputs: Inputs, on: Level
+) -> tuple[Execution, int | None]:
+    """The results, and on xtensa the instructions that operators executed."""
+    interpreter = Interpreter(kernel)
+    if not calls(kernel):
+        return interpreter.run(inputs), 0 if on == "xtensa" else None
+    if file is None:
+        raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
+    if on == "interpreter":
+        return interpreter.run(
+            inputs, ir.call_handler(_read_program(file.path.with_name(PROGRAM)))
+        ), None
+    sources = [file.path.parent / name for name in file.ops]
+    with OperatorLibrary.build(sources, on, cflags=file.cflags) as library:
+        execution = interpreter.run(inputs, compiled := CompiledCalls(library))
+    return execution, compiled.instructions if on == "xtensa" else None
+
+
+def _fixed(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
+    """The job for exactly the arguments of one run."""
+    shapes = {name: value for name, value in overrides.items() if isinstance(value, TensorSpec)}
+    inputs = replace(job, given=shapes).sample(seed)
+    values = {name: value for name, value in overrides.items() if name not in shapes}
+    return replace(job, given=inputs | from_bits(values, inputs), sizes={}, file=None)
+
+
+def _simulation(
+    on: Level, execution: Execution, instructions: int | None, compared: bool, mismatch: str | None
+) -> Simulation:
+    note = unspecified_note(execution.outputs)
+    return Simulation(
+        on=on,
+        outputs=[np.array(output.values) for output in execution.outputs],
+        written={name: result.values for name, result in execution.written.items()},
+        matches_reference=mismatch is None if compared else None,
+        mismatch=mismatch,
+        instructions=instructions,
+        warnings=(note,) if note is not None else (),
+    )
+
+
+@contextmanager
+def staged(files: Files) -> Generator[Path]:
+    with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:
+        dump(Path(temporary), files)
+        yield Path(temporary)
+
+
+def run_job(
+    job: Job, on: Level | None, seed: int, overrides: Mapping[str, object], offload: Offload
+) -> Simulation:
+    """Plain NKI is interpreted, or else compiled first. A kernel with calls runs as it is."""
+    fixed = _fixed(job, seed, overrides)
+    inputs, kernel = fixed.inputs, nki.only_kernel(fixed.module())
+    on = on or ("host" if calls(kernel) else "interpreter")
+    if on == "interpreter" or calls(kernel):
+        execution, instructions = _execute(kernel, job.file, inputs, on)
+    else:
+        with staged(compile_job(fixed, offload, verifying=False).files) as folder:
+            file = load_kernel_file(folder / KERNEL)
+            kernel = nki.only_kernel(replace(fixed, kernel=file.kernel).module())
+            execution, instructions = _execute(kernel, file, inputs, on)
+    if job.file is None or job.file.reference is None:
+        return _simulation(on, execution, instructions, False, None)
+    specified = [output.defined for output in execution.outputs]
+    mismatch = reference_difference(
+        execution.outputs, job.file.expected(inputs), closeness_of(job), specified
+    )
+    return _simulation(on, execution, instructions, True, mismatch)
+
+
+def _check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
+    """Refuses inputs for which the folder was not compiled."""
+    where, expected = (
+        SourceLine(str(path)),
+        {entry["name"]: entry for entry in plan.data["arguments"]},
+    )
+    for name, value in inputs.items():
+        if name not in expected:
+            message = f"expected inputs among {', '.join(expected)}, found '{name}'"
+            raise InputError(message, where=where, fix=suggestion(name, expected))
+        if "shape" not in (entry := expected[name]):
+            continue
+        wanted = f"{entry['dtype']}{entry['shape']}"
+        dtype = getattr(value, "dtype", None)
+        found = (
+            f"{'uint8' if dtype == np.bool_ else dtype}{list(value.shape)}"
+            if dtype
+            else repr(value)
+        )
+        if found != wanted:
+            raise InputError(
+                f"expected '{name}' to be {wanted}, as it was when compiling, found {found}",
+                where=where,
+                fix="pass such an array, or compile again for this one",
+            )
+        if name in plan.frozen and nki.content_hash(value) != plan.frozen[name]:
+            raise InputError(
+                f"expected the frozen argument '{name}' to hold the values that were compiled in, "
+                "found others",
+                where=where,
+                fix="pass the same values, or compile again with these",
+            )
+    check_ranges({k: v for k, v in plan.ranges.items() if k in inputs}, inputs, lambda: where)
+
+
+def run_folder(
+    folder: Path, on: Level | None, seed: int, overrides: Mapping[str, object]
+) -> Simulation:
+    """Runs the `kernel.py` and `op.cpp` that are there now."""
+    plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
+    job = Job(file.kernel, file, sizes=plan.data["sizes"]).promising(
+        assume=plan.data["assumptions"]
+    )
+    fixed = _fixed(job, seed, overrides)
+    _check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
+    execution, instructions = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
+    if file.reference is None:
+        return _simulation(on, execution, instructions, False, None)
+
+    closeness = Closeness() if plan.data["sites"] else closeness_of(job)
+    expected = file.expected(inputs)
+    mismatch = reference_difference(execution.outputs, expected, closeness)
+    if mismatch is not None:
+        # Only the original can say which elements NKI leaves unspecified.
+        original = replace(fixed, kernel=file.namespace.get("original_kernel", file.kernel))
+        if not calls(kernel := nki.only_kernel(original.module())):
+            specified = [output.defined for output in Interpreter(kernel).run(inputs).outputs]
+            if [mask.shape for mask in specified] == [array.shape for array in expected]:
+                mismatch = reference_difference(execution.outputs, expected, closeness, specified)
+    return _simulation(on, execution, instructions, True, mismatch)

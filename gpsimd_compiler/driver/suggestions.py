@@ -1,0 +1,85 @@
+"""Finding out what a freeze or an assumption would gain, by trying it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Job
+from gpsimd_compiler.driver.samples import same_bytes
+from gpsimd_compiler.passes.analysis.offers import offers
+from gpsimd_compiler.passes.pipeline import deciding_passes
+from gpsimd_compiler.results import Declined
+
+_LEAST_GAIN_US = 1.0
+
+
+def _is_table(tensor_name: str, kernel: nki.KernelOp) -> bool:
+    """Whether a parameter is never written, and is gathered from or given to every row alike."""
+    tensor = kernel.tensors[tensor_name]
+    users = {use.operation for use in tensor.uses}
+    accesses = [
+        (view, access.effect)
+        for op in users
+        if isinstance(op, nki.InstructionOp)
+        for access in op.accesses()
+        if isinstance(view := access.target, nki.View) and view.tensor is tensor
+    ]
+    is_shared = any(view.index is not None or view.pattern[0][0] == 0 for view, _ in accesses)
+    return is_shared and all(effect is nki.Effect.READ for _, effect in accesses)
+
+
+def _freezable(job: Job, kernel: nki.KernelOp) -> list[str]:
+    tables = [
+        name
+        for name, tensor in kernel.tensors.items()
+        if name not in job.frozen
+        and isinstance(job.inputs.get(name), np.ndarray)
+        and nki.tensor_type(tensor).bytes <= LARGEST_READ_BYTES
+        and _is_table(name, kernel)
+    ]
+    if not tables or not job.makes_inputs:
+        return tables
+    other = job.sample(1)
+    return [name for name in tables if same_bytes(job.inputs[name], other[name])]
+
+
+def _gain_us(kernel: nki.KernelOp) -> float:
+    return (
+        sum(o.builtin_ns - o.operator.ns for o in offers(kernel) if o.operator is not None) / 1000
+    )
+
+
+def suggestions(job: Job, decided: ModuleOp) -> Iterator[Declined]:
+    """`decided` is the job's module just after `select-regions`, with `offload=auto`."""
+    kernel, remarks = nki.only_kernel(decided), irregular.declined(decided)
+    flags = {op.flag.data for op in remarks if op.flag is not None}
+    named = [
+        flag.split()[1] for flag in sorted(flags) if flag.startswith(("--assume", "--unproven"))
+    ]
+    frozen = _freezable(job, kernel) if flags else []
+    if not named and not frozen:
+        return
+    bolder = replace(job, frozen=(*job.frozen, *frozen), allowed=(*job.allowed, *named))
+    trial = bolder.module()
+    for step in deciding_passes("auto"):
+        step.apply(Context(), trial)
+    gain = _gain_us(nki.only_kernel(trial)) - _gain_us(kernel)
+    new = {f"--freeze {name}" for name in frozen} | flags
+    helped = [region for region in irregular.maps(trial) if region.premises & new]
+    if gain < _LEAST_GAIN_US or not helped:
+        return
+    needed = " ".join(sorted(new & set[str]().union(*(region.premises for region in helped))))
+    marked = irregular.members(nki.only_kernel(trial))
+    yield Declined(
+        source=describe(kernel_lines(region.location for region in helped)),
+        reason=f"an operator would save a modelled {gain:.1f} us here, given {needed}",
+        instructions=sum(len(marked[region.symbol]) for region in helped),
+        flag=needed,
+    )

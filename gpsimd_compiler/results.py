@@ -1,0 +1,151 @@
+"""What compiling and simulating give back. Each shows itself in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+Level = Literal["interpreter", "host", "xtensa"]
+"""What ran: the IR on NumPy, the C++ compiled natively, or the C++ on the Xtensa simulator."""
+
+
+@dataclass(frozen=True)
+class ModelledTime:
+    """Microseconds from a model, never from a device."""
+
+    before: float
+    after: float
+
+    def __str__(self) -> str:
+        return f"{self.before:.1f} -> {self.after:.1f}"
+
+
+@dataclass(frozen=True)
+class Site:
+    """A region that became a call."""
+
+    operator: str
+    source: str
+    instructions_replaced: int
+    modelled_us: ModelledTime
+    assumptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Declined:
+    """Instructions that stay as they were."""
+
+    source: str
+    reason: str
+    instructions: int
+    flag: str | None = None
+    """What would remove this objection."""
+    modelled_us: ModelledTime | None = None
+    """As they are, and as a call, if it came to pricing."""
+
+
+@dataclass(frozen=True)
+class Compilation:
+    sites: tuple[Site, ...]
+    declined: tuple[Declined, ...]
+    assumptions: tuple[str, ...]
+    """Those that the sites rely on."""
+    verified_on: tuple[str, ...]
+    modelled_us: ModelledTime
+    """For the whole kernel."""
+    warnings: tuple[str, ...]
+    files: Mapping[str, bytes] = field(repr=False)
+    """The output folder, by relative path."""
+
+    @property
+    def cpp(self) -> str:
+        return self.files["op.cpp"].decode()
+
+    @property
+    def plan(self) -> dict[str, Any]:
+        return json.loads(self.files["plan.json"])
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the output folder, whole or not at all. Only an earlier one is ever replaced."""
+        from gpsimd_compiler.driver.folder import write_folder
+
+        write_folder(Path(folder), self.files)
+
+    def simulate(
+        self, inputs: Mapping[str, object] | None = None, *, on: Level = "host", seed: int = 0
+    ) -> Simulation:
+        """Runs the emitted files. `inputs` override those that `seed` gives."""
+        from gpsimd_compiler.api import simulate
+
+        return simulate(self, inputs, on=on, seed=seed)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "sites": [asdict(site) for site in self.sites],
+            "declined": [asdict(declined) for declined in self.declined],
+            "assumptions": list(self.assumptions),
+            "verified_on": list(self.verified_on),
+            "modelled_us": asdict(self.modelled_us),
+            "warnings": list(self.warnings),
+        }
+
+    def _repr_html_(self) -> str:
+        from gpsimd_compiler.report import COLUMNS, decisions, summary
+
+        code = f"<details><summary>op.cpp</summary><pre>{html.escape(self.cpp)}</pre></details>"
+        notes = _paragraphs([*summary(self), *self.warnings])
+        return _table(COLUMNS, decisions(self)) + notes + (code if self.sites else "")
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    on: Level
+    outputs: list[NDArray[Any]] = field(repr=False)
+    written: dict[str, NDArray[Any]] = field(repr=False)
+    """The arguments that the kernel may write in place, as it left them."""
+    matches_reference: bool | None
+    """None without a reference."""
+    mismatch: str | None
+    instructions: int | None
+    """On xtensa: what all cores executed in all calls, not counting spins."""
+    warnings: tuple[str, ...]
+
+    @property
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        """Everything by name, as in a `.npz` file."""
+        return {f"output_{n}": output for n, output in enumerate(self.outputs)} | self.written
+
+    def to_json(self) -> dict[str, Any]:
+        counted = {"instructions": self.instructions} if self.instructions is not None else {}
+        return {
+            "on": self.on,
+            "matches_reference": self.matches_reference,
+            **counted,
+            "mismatch": self.mismatch,
+            "warnings": list(self.warnings),
+        }
+
+    def _repr_html_(self) -> str:
+        from gpsimd_compiler.report import verdict
+
+        rows = [(name, f"{array.dtype}{list(array.shape)}") for name, array in self.arrays.items()]
+        return _table(("Result", "Type"), rows) + _paragraphs([verdict(self), *self.warnings])
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    def line(tag: str, cells: Sequence[str]) -> str:
+        inner = (f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in cells)
+        return f"<tr>{''.join(inner)}</tr>"
+
+    return f"<table>{line('th', columns)}{''.join(line('td', row) for row in rows)}</table>"
+
+
+def _paragraphs(lines: Iterable[str]) -> str:
+    return "".join(f"<p>{html.escape(line)}</p>" for line in lines)

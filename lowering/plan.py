@@ -1,0 +1,136 @@
+"""The marker and injection plan. At its top level it is also the paper's `sites.json`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO, Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.target import Target
+
+from gpsimd_compiler.assumptions import Unproven
+from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.plan_file import FORMAT_VERSION, GENERATOR, Json, Plan
+from gpsimd_compiler.target import TRN3
+from gpsimd_nki import protocol
+from gpsimd_nki.protocol import Marker, Role
+
+
+def assumption_names(premises: Iterable[str]) -> list[str]:
+    """Flags as reports name them: `frozen:primes`, `range:ids=0:9`, `uint32-wraps`."""
+    prefixes = {"--freeze": "frozen:", "--range": "range:"}
+    split = (premise.split(" ", 1) for premise in premises)
+    return sorted({prefixes.get(flag, "") + value for flag, value in split})
+
+
+def call_source(call: gpsimd.CallOp) -> str:
+    return describe(kernel_lines([call.location]))
+
+
+def calls(kernel: nki.KernelOp) -> list[gpsimd.CallOp]:
+    return [op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)]
+
+
+def _tile(shape: Sequence[int], dtype: str, first_partition: int) -> Json:
+    return {
+        "shape": list(shape),
+        "dtype": dtype,
+        "partition_start": first_partition,
+        "chunks": [list(chunk) for chunk in protocol.chunks(first_partition, shape[0])],
+    }
+
+
+def _injection(markers: Sequence[Marker], entry: str) -> list[Json]:
+    """What becomes of each marker in the GPSIMD stream, then of every wait in the NEFF."""
+    fills, joins = ([m.tag for m in markers if m.role is role] for role in (Role.FILL, Role.JOIN))
+    others = [marker.tag for marker in markers if marker.role not in (Role.FILL, Role.JOIN)]
+    return [
+        {"action": "zero_scratch", "markers": fills},
+        {"action": "call", "markers": joins, "entry": entry},
+        {"action": "keep_waits", "markers": others},
+        {"action": "renumber_waits", "markers": []},
+    ]
+
+
+def _site(
+    number: int, call: gpsimd.CallOp, previous: gpsimd.CallOp | None, frozen: Mapping[str, str]
+) -> Json:
+    sides = (call.ins, call.outs, previous.outs if previous is not None else [])
+    chunks = ([protocol.chunks(tile.first_partition, tile.rows) for tile in side] for side in sides)
+    markers, entry = protocol.markers(number, *chunks), f"{call.callee}__s{number}"
+    return {
+        "site": number,
+        "kernel": call.callee,
+        "entry": entry,
+        "source": call_source(call),
+        "instructions_replaced": call.instructions_replaced,
+        "ins": [_tile(tile.shape, tile.dtype, tile.first_partition) for tile in call.ins],
+        "outs": [_tile(tile.shape, tile.dtype, tile.first_partition) for tile in call.outs],
+        "scratch": _tile((1, protocol.SCRATCH_WORDS), "int32", 0),
+        "markers": [marker._asdict() | {"role": marker.role.name.lower()} for marker in markers],
+        "injection": _injection(markers, entry),
+        "frozen": {
+            name: sha for name, sha in frozen.items() if f"--freeze {name}" in call.premises
+        },
+        "assumptions": assumption_names(call.premises),
+    }
+
+
+def _arguments(kernel: nki.KernelOp) -> list[Json]:
+    tensors = {name: nki.tensor_type(tensor) for name, tensor in kernel.tensors.items()}
+    return [
+        {"name": name, "dtype": tensors[name].dtype, "shape": list(tensors[name].shape)}
+        if name in tensors
+        else {"name": name, "constant": repr(kernel.constants[name])}
+        for name in kernel.parameter_names
+    ]
+
+
+def make_plan(
+    kernel: nki.KernelOp, sizes: Mapping[str, Any] | None = None, files: Sequence[str] = ()
+) -> Plan:
+    """`sizes` are those given to `make_inputs`, and `files` all those of the output folder."""
+    names = {tensor: name for name, tensor in kernel.tensors.items()}
+    facts = [op for op in kernel.body.ops if isinstance(op, nki.FrozenOp | nki.RangeOp)]
+    frozen = {names[op.tensor]: op.sha256.data for op in facts if isinstance(op, nki.FrozenOp)}
+    unused = [name for t, name in names.items() if all(use.operation in facts for use in t.uses)]
+    sites, allowed = calls(kernel), nki.assumptions(kernel)
+    return Plan(
+        {
+            "format_version": FORMAT_VERSION,
+            "generator": GENERATOR,
+            "target": TRN3.name,
+            "mark": protocol.MARK,
+            "scratch_words": protocol.SCRATCH_WORDS,
+            "sites": [
+                _site(number, call, sites[number - 1] if number else None, frozen)
+                for number, call in enumerate(sites)
+            ],
+            "arguments": _arguments(kernel),
+            "added_arguments": [],
+            "unused_arguments": unused,
+            "hbm": [],
+            "frozen": frozen,
+            "ranges": {
+                names[op.tensor]: [bound if math.isfinite(bound) else None for bound in op.bounds]
+                for op in facts
+                if isinstance(op, nki.RangeOp)
+            },
+            "assumptions": sorted(allowed - set(Unproven)),
+            "unproven": sorted(allowed & set(Unproven)),
+            "sizes": dict(sizes or {}),
+            "files": sorted(files),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class PlanTarget(Target):
+    name = "gpsimd-plan"
+
+    def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
+        output.write(make_plan(nki.only_kernel(module)).text)
