@@ -13,9 +13,9 @@ from xdsl.transforms.dead_code_elimination import region_dce
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, irregular
+from gpsimd_compiler.dialects.irregular.packing import Pack
 from gpsimd_compiler.dialects.locations import located, source_line
 from gpsimd_compiler.passes.analysis.blocking import Blocking, blocking
-from gpsimd_compiler.passes.analysis.packing import Pack
 from gpsimd_compiler.passes.analysis.stages import WORK, Stages
 from gpsimd_compiler.passes.stage_loops import Buffer, LoopBuilder, StageLoops
 

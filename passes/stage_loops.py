@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, f32, i32, i64
+from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType, UnitAttr, f32, i32, i64
 from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
@@ -36,9 +36,11 @@ class LoopBuilder(BodyBuilder):
 
     @contextmanager
     def counting(self, name: str, count: SSAValue, unroll: int = 1) -> Generator[SSAValue]:
+        """A loop from 0 whose iterations must not depend on each other."""
         body = Block(arg_types=[IndexType()])
         body.args[0].name_hint = name
         loop = scf.ForOp(self.index(0), count, self.index(1), [], body)
+        loop.attributes[gpsimd.INDEPENDENT] = UnitAttr()
         if unroll > 1:
             loop.attributes[gpsimd.UNROLL] = IntegerAttr(unroll, i64)
         self.insert(loop)

@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.gpsimd.core import (
+    INDEPENDENT,
     UNROLL,
     CopyOp,
     DataOp,
@@ -18,8 +19,8 @@ from gpsimd_compiler.dialects.gpsimd.core import (
 from gpsimd_compiler.dialects.gpsimd.operator import OperatorOp, operators
 
 __all__ = [
-    "GPSIMD", "UNROLL", "CallOp", "CopyOp", "DataOp", "FailOp", "FetchOp", "FlushOp", "MulHighOp",
-    "OperatorOp", "SplitOp", "TicketType", "WaitOp", "operators",
+    "GPSIMD", "INDEPENDENT", "UNROLL", "CallOp", "CopyOp", "DataOp", "FailOp", "FetchOp", "FlushOp",
+    "MulHighOp", "OperatorOp", "SplitOp", "TicketType", "WaitOp", "operators",
 ]  # fmt: skip
 
 GPSIMD = Dialect(

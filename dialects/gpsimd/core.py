@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Self, cast
 
@@ -23,16 +24,21 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.arguments import parse_literal, print_literal
+from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_literal, print_literal
 from gpsimd_compiler.target import TRN3
 
 UNROLL = "gpsimd.unroll"
 """The attribute of an `scf.for` that gives its unroll factor."""
 
+INDEPENDENT = "gpsimd.independent"
+"""Marks an `scf.for` in which no iteration reads or writes what another one writes."""
+
 
 def element_bytes(buffer: MemRefType) -> int:
     if not isinstance(element := buffer.element_type, IntegerType):
         raise VerifyException(f"expected a buffer of integers, found {buffer}")
+    if element.bitwidth not in (8, 16, 32) or min(buffer.get_shape(), default=0) < 1:
+        raise VerifyException(f"expected a fixed shape of 8, 16 or 32-bit elements, found {buffer}")
     return element.size
 
 
@@ -61,6 +67,10 @@ class SplitOp(IRDLOperation):
         super().__init__(
             properties={"count": IntegerAttr(count, i64)}, result_types=[IndexType(), IndexType()]
         )
+
+    def verify_(self) -> None:
+        if not 0 <= (count := self.count.value.data) < 1 << 32:
+            raise VerifyException(f"expected an unsigned 32-bit count, found {count}")
 
 
 class CopyOp(IRDLOperation):
@@ -112,6 +122,10 @@ class CopyOp(IRDLOperation):
         longest = min(TRN3.copy_row_bytes, tile.partition_bytes)
         if not 0 < self.row_bytes <= longest:
             raise VerifyException(f"expected a row of 1 to {longest} bytes, found {self.row_bytes}")
+        if (slot := math.prod(buffer.get_shape()[1:])) < self.elements.value.data:
+            raise VerifyException(
+                f"expected a slot of at least {self.elements.value.data} elements, found {slot}"
+            )
 
 
 @irdl_op_definition
@@ -175,7 +189,8 @@ class DataOp(IRDLOperation):
 
     def verify_(self) -> None:
         count, bits = self.memref.type.element_count(), 8 * element_bytes(self.memref.type)
-        if len(self.values) != count or not all(0 <= value < 1 << bits for value in self.values):
+        is_listed = is_list_of(self.values, int) and len(self.values) == count
+        if not is_listed or not all(0 <= value < 1 << bits for value in self.values):
             raise VerifyException(f"expected {count} unsigned values of {bits} bits")
 
     def print(self, printer: Printer) -> None:

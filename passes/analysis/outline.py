@@ -16,11 +16,11 @@ from xdsl.dialects.builtin import UnitAttr
 from xdsl.ir import Operation, OpResult
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
-from gpsimd_compiler.passes.analysis.packing import packs
 from gpsimd_compiler.target import TRN3
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"

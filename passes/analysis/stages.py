@@ -13,9 +13,9 @@ from typing import NamedTuple
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.dialects.irregular.packing import Pack, packs
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
-from gpsimd_compiler.passes.analysis.packing import Pack, packs
 
 WORK = ("work", 0)
 """The buffer between stages. The others are ("in", n) and ("out", n), for the n-th pack."""

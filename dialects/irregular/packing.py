@@ -11,7 +11,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.irregular.map import MapOp, Port
 from gpsimd_compiler.dtypes import DType
 
 
@@ -27,11 +28,11 @@ class Pack:
     def slot_bytes(self) -> int:
         return self.width * self.dtype.size
 
-    def tile_type(self, region: irregular.MapOp) -> nki.TensorType:
+    def tile_type(self, region: MapOp) -> nki.TensorType:
         return nki.TensorType.of(self.dtype, (region.partitions, region.slots * self.width))
 
 
-def packs(ports: Sequence[irregular.Port]) -> list[Pack]:
+def packs(ports: Sequence[Port]) -> list[Pack]:
     found: list[Pack] = []
     for size in sorted({port.dtype.size for port in ports}, reverse=True):
         sharing = {number: port for number, port in enumerate(ports) if port.dtype.size == size}
