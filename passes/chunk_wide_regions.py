@@ -38,9 +38,10 @@ def _chunk(region: irregular.MapOp) -> None:
     wide = [port.lanes for port in inputs + outputs if port.lanes > MOST_DISTINCT_LANES]
     if not wide or region.chunks > 1 or not _has_interchangeable_lanes(region):
         return
-    while min(wide) // region.chunks >= 2 * _NARROWEST:
+    while max(wide) // region.chunks >= 2 * _NARROWEST:
         keeps_cores_busy = region.partitions * region.slots >= TRN3.cores
-        if keeps_cores_busy and blocking(region, Stages(region)) is not None:
+        is_narrow = min(wide) // region.chunks < 2 * _NARROWEST
+        if (keeps_cores_busy or is_narrow) and blocking(region, Stages(region)) is not None:
             return
         region.set_tiles(region.tiles, 2 * region.chunks)
         region.set_ports(_narrowed(inputs, region.chunks), _narrowed(outputs, region.chunks))

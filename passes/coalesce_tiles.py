@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
+from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, SbufUse
 from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
 
 
@@ -46,6 +47,20 @@ def _opening(tile: SSAValue) -> list[Operation]:
     return [cast(Operation, tile.owner), *fills]
 
 
+def _certain(op: Operation) -> Step:
+    """The op without the writes that may not happen, such as those of a predicated copy."""
+    accesses = Step.of(op).accesses
+    return Step(
+        [
+            access
+            for access in accesses
+            if access.effect is not nki.Effect.UPDATE
+            and isinstance(access.target, nki.View)
+            and access.target.index is None
+        ]
+    )
+
+
 class _Coalescer:
     def __init__(self, kernel: nki.KernelOp) -> None:
         self._block = kernel.body.block
@@ -53,11 +68,12 @@ class _Coalescer:
         self._position: dict[Operation, float] = {op: step for step, op in enumerate(self._ops)}
         inputs = {op.operands[0] for op in self._ops if COPY_IN in op.attributes}
         self._openings = {t: sorted(_opening(t), key=self._position.__getitem__) for t in inputs}
+        self._sbuf = SbufUse(self._ops)
+        self._limit = max(SBUF_BUDGET, self._sbuf.peak)
 
     def run(self) -> None:
-        for op, edges in zip(
-            self._ops, dependences([Step.of(op) for op in self._ops]), strict=True
-        ):
+        steps = [_certain(op) for op in self._ops]
+        for op, edges in zip(self._ops, dependences(steps), strict=True):
             if not isinstance(op, nki.InstructionOp):
                 continue
             if COPY_IN in op.attributes and NOBODY not in edges.read("src").writers:
@@ -77,6 +93,8 @@ class _Coalescer:
         if not (fills_rows and own.is_dense) or not all(
             self._may_share(user, copy, own, place, is_input) for user in users
         ):
+            return
+        if not self._sbuf.try_folding(own.tensor, place.tensor, self._limit):
             return
         if is_input and users:
             self._hoist_tile(place.tensor, users[0])
@@ -122,7 +140,8 @@ class CoalesceTiles(ModulePass):
 
     Preconditions: calls as `insert-calls` leaves them. A tile takes the place of its copy if the
     copy covers all of it that is ever used and it has no name or address. An input must be wholly
-    written before the copy and not after it; an output must not be used before the copy.
+    written before the copy and not after it; an output must not be used before the copy. The call's
+    tile then lives as long as both did, and SBUF must have room for that.
 
     Limits: tiles that a run-time loop or another call uses keep their copies.
     """

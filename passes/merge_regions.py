@@ -1,33 +1,66 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.dialects import arith
+from xdsl.dialects.builtin import ModuleOp, f32, i32
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.dialects.locations import fused
+from gpsimd_compiler.dialects.locations import fused, located
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, port_range
+from gpsimd_compiler.passes.analysis.immediates import Immediate, offsets
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, IntRange, Lanes, hull
 from gpsimd_compiler.passes.analysis.outline import Outline
 
 _Group = list[irregular.MapOp]
 
 
-def _function(region: irregular.MapOp) -> Hashable:
-    """Equal for maps that compute the same, whatever their heights and input ranges."""
+def _function(region: irregular.MapOp, free: Container[Operation]) -> Hashable:
+    """Equal for maps that differ only in heights, input ranges and the `free` constants."""
     values = [*region.block.args, *(result for op in region.block.ops for result in op.results)]
     numbers: dict[SSAValue, int] = {value: number for number, value in enumerate(values)}
     body = tuple(
-        (op.name, *op.properties.items(), *op.result_types, *map(numbers.get, op.operands))
+        (
+            op.name,
+            *(() if op in free else op.properties.items()),
+            *op.result_types,
+            *map(numbers.get, op.operands),
+        )
         for op in region.block.ops
     )
     return tuple(port[:2] for port in region.inputs), tuple(region.outputs), body
+
+
+def _pass_as_input(region: irregular.MapOp, constant: Operation, immediate: Immediate) -> None:
+    position, result = len(region.inputs), constant.results[0]
+    port = irregular.Port(DType.int32, 1, (immediate.value, immediate.value))
+    region.set_ports([*region.inputs, port], region.outputs)
+    value = region.block.insert_arg(i32, position)
+    if result.type == f32:
+        region.block.insert_op_before(
+            convert := located(arith.SIToFPOp(value, f32), constant.location), constant
+        )
+        value = convert.result
+    result.replace_all_uses_with(value)
+    region.block.erase_op(constant)
+    mark = cast(irregular.Member, irregular.member(immediate.op))
+    feed = irregular.Feed(immediate.parameter, position)
+    irregular.set_member(immediate.op, replace(mark, feeds=(*mark.feeds, feed)))
+
+
+def _make_equal(group: _Group, free: Mapping[Operation, Immediate]) -> None:
+    """Turns the constants in which the maps differ into inputs."""
+    for ops in zip(*[list(region.block.ops) for region in group], strict=True):
+        if ops[0] in free and len({free[op].value for op in ops}) > 1:
+            for region, op in zip(group, ops, strict=True):
+                _pass_as_input(region, op, free[op])
 
 
 def _joint_inputs(group: _Group) -> list[irregular.Port]:
@@ -57,12 +90,12 @@ def _survives_padding(group: _Group) -> bool:
 
 
 def _independent_groups(
-    regions: Sequence[irregular.MapOp], waits_for: dict[str, set[str]]
+    functions: Mapping[irregular.MapOp, Hashable], waits_for: dict[str, set[str]]
 ) -> list[_Group]:
     """Equal maps, grouped so that neither a group nor any set of groups waits for itself."""
     groups: dict[Hashable, list[_Group]] = defaultdict(list)
-    for region in regions:
-        alike = groups[_function(region)]
+    for region, function in functions.items():
+        alike = groups[function]
         for group in alike:
             names = {member.symbol for member in group}
             if (
@@ -131,13 +164,14 @@ def _merge_if_fitting(kernel: nki.KernelOp, group: _Group, merged: list[irregula
 class MergeRegions(ModulePass):
     """Makes one map of equal ones, such as the same steps on each 128-row tile of a tensor.
 
-    Tiles of different heights merge too: the short ones are padded with values in range.
+    Tiles of different heights merge too: the short ones are padded with values in range. So do
+    maps that add, subtract or XOR different whole numbers, which become inputs.
 
     Preconditions: maps as `lift-regions` leaves them. Maps merge only if none needs another's
     results, if padding cannot fail a bounds check, and if all their tiles fit SBUF at once; a group
     that does not fit is halved until it does.
 
-    Limits: maps that differ in any constant stay apart.
+    Limits: maps that differ in any other constant stay apart.
     """
 
     name = "merge-regions"
@@ -145,11 +179,16 @@ class MergeRegions(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in nki.kernels(op):
             regions = [region for region in irregular.maps_of(kernel) if region.chunks == 1]
-            if len({_function(region) for region in regions}) == len(regions):
+            marks, free = irregular.members(kernel), dict[Operation, Immediate]()
+            for region in (region for region in regions if len(region.tiles) == 1):
+                free |= offsets(region, [member for member, _ in marks[region.symbol]])
+            functions = {region: _function(region, free) for region in regions}
+            if len(set(functions.values())) == len(regions):
                 continue
             with Outline(kernel, regions) as outline:
                 waits_for = outline.waits_for()
             merged: list[irregular.MapOp] = []
-            for group in _independent_groups(regions, waits_for) if waits_for else ():
+            for group in _independent_groups(functions, waits_for) if waits_for else ():
+                _make_equal(group, free)
                 for part in _by_height(group):
                     _merge_if_fitting(kernel, part, merged)

@@ -107,6 +107,8 @@ class SelectRegions(ModulePass):
             costs = [cast(OperatorCost, other.operator) for other in chosen]
             if self.offload == "never":
                 _reject(module, offer, "offloading is turned off", "--offload auto")
+            elif not offer.region.inputs:
+                _reject(module, offer, "its operands are all constants, so a call has no input")
             elif (cost := offer.operator) is None:
                 _reject(
                     module,

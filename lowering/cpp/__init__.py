@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from xdsl.context import Context
+from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 from xdsl.utils.target import Target
@@ -39,6 +40,12 @@ def _tiles(tiles: Sequence[nki.TensorType]) -> str:
     return ", ".join(f"{tile.dtype}{list(tile.shape)}" for tile in tiles)
 
 
+def _compares_data(operator: gpsimd.OperatorOp) -> bool:
+    """Whether it has a comparison that comes from the kernel, and not from the schedule."""
+    results = (op.result for op in operator.walk() if isinstance(op, arith.CmpiOp))
+    return any(not isinstance(result.get_user_of_unique_use(), scf.IfOp) for result in results)
+
+
 def print_operators(module: ModuleOp) -> str:
     """One source file with every `gpsimd.operator` of the module."""
     operators = gpsimd.operators(module)
@@ -53,7 +60,8 @@ def print_operators(module: ModuleOp) -> str:
         for operator in operators
     ]
     used = {name for each in printed for name in re.findall(r"\w+", each["body"])}
-    return render("op.cpp.jinja", operators=printed, used=used)
+    compares_data = any(map(_compares_data, operators))
+    return render("op.cpp.jinja", operators=printed, used=used, compares_data=compares_data)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import accumulate
 
+import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import Edges
 from gpsimd_compiler.target import TRN3
+
+SBUF_BUDGET = TRN3.sbuf_usable_bytes - 4 * TRN3.scratch_words
+"""What a partition has for tiles, beside the scratch words that calls need."""
 
 
 def writes_only_tiles(op: Operation) -> bool:
@@ -36,17 +39,44 @@ def live_steps(roots: Sequence[bool], edges: Sequence[Edges]) -> set[int]:
     return live
 
 
+def _sbuf_bytes(tensor: SSAValue) -> int:
+    storage = tensor.type
+    if not isinstance(storage, nki.TensorType) or storage.buffer is not nki.Buffer.sbuf:
+        return 0
+    return -(-storage.partition_bytes // TRN3.tile_alignment) * TRN3.tile_alignment
+
+
+class SbufUse:
+    """The bytes of a partition in use at each op, if a tile lives from first use to last."""
+
+    def __init__(self, ops: Sequence[Operation]) -> None:
+        self._spans: dict[SSAValue, range] = {}
+        for position, op in enumerate(ops):
+            for tensor in (operand for inner in op.walk() for operand in inner.operands):
+                first = self._spans[tensor].start if tensor in self._spans else position
+                self._spans[tensor] = range(first, position + 1)
+        changes = [0] * (len(ops) + 1)
+        for tensor, span in self._spans.items():
+            changes[span.start] += (size := _sbuf_bytes(tensor))
+            changes[span.stop] -= size
+        self._bytes = np.cumsum(changes)
+
+    @property
+    def peak(self) -> int:
+        return int(self._bytes.max())
+
+    def try_folding(self, tile: SSAValue, into: SSAValue, limit: int) -> bool:
+        """Accounts for `into` taking over all uses of `tile`, unless that would pass `limit`."""
+        gone, old = self._spans[tile], self._spans[into]
+        new = range(min(gone.start, old.start), max(gone.stop, old.stop))
+        after = self._bytes.copy()
+        for span, tensor, sign in ((gone, tile, -1), (old, into, -1), (new, into, 1)):
+            after[span.start : span.stop] += sign * _sbuf_bytes(tensor)
+        if after.max() > limit:
+            return False
+        self._bytes, self._spans[into] = after, new
+        return True
+
+
 def peak_sbuf_bytes(ops: Sequence[Operation]) -> int:
-    """The most bytes of a partition in use, if a tile lives from its first use to its last."""
-    spans: dict[SSAValue, tuple[int, int]] = {}
-    for position, op in enumerate(ops):
-        for tensor in (operand for inner in op.walk() for operand in inner.operands):
-            spans[tensor] = (spans.get(tensor, (position,))[0], position)
-    changes = [0] * (len(ops) + 1)
-    for tensor, (first, last) in spans.items():
-        storage = tensor.type
-        if isinstance(storage, nki.TensorType) and storage.buffer is nki.Buffer.sbuf:
-            size = -(-storage.partition_bytes // TRN3.tile_alignment) * TRN3.tile_alignment
-            changes[first] += size
-            changes[last + 1] -= size
-    return max(accumulate(changes))
+    return SbufUse(ops).peak

@@ -6,6 +6,7 @@ that is, and ranges do not rule the case out, the instruction stays where it is.
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -21,7 +22,12 @@ from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
 from gpsimd_compiler.passes.analysis.footprints import first_partition, lane_offsets, storage_of
-from gpsimd_compiler.passes.analysis.intervals import MOST_DISTINCT_LANES, Bounds
+from gpsimd_compiler.passes.analysis.intervals import (
+    MOST_DISTINCT_LANES,
+    Bounds,
+    FloatRange,
+    to_float32,
+)
 from gpsimd_compiler.passes.semantics import LIFTED_INSTRUCTIONS, LIFTED_OPERATORS
 from gpsimd_compiler.target import FLOAT32_EXACT
 
@@ -41,6 +47,7 @@ DENSE = Obstacle(
 )
 
 _ORDER_FREE = frozenset({"add", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"})
+_LEAST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 _NOT_COMPUTE = ("dma_", "register_", "memset", "iota")
 
 
@@ -100,7 +107,8 @@ def _form_obstacles(op: nki.InstructionOp) -> Iterator[Obstacle]:
             yield MOVES_DATA
         case "tensor_copy_predicated":
             src, mask = arguments["src"], op.view("predicate").dtype
-            same = src.dtype == dst.dtype if isinstance(src, nki.View) else _fits(src, dst.dtype)
+            is_tile = isinstance(src, nki.View)
+            same = src.dtype == dst.dtype if is_tile else _survives_float32(src, dst.dtype)
             if not same or not mask.is_unsigned:
                 yield _undocumented("a predicated copy converts, or has a signed predicate")
         case _:
@@ -112,6 +120,12 @@ def _fits(number: nki.Argument, dtype: DType) -> bool:
         return True
     value = cast(float, number)
     return dtype.limits[0] <= value <= dtype.limits[1] and value == int(value)
+
+
+def _survives_float32(number: nki.Argument, dtype: DType) -> bool:
+    """Whether an immediate is the same as an element of `dtype` and by way of float32."""
+    value = cast(float, number)
+    return _fits(value, dtype) and (not dtype.is_integer or to_float32(value) == value)
 
 
 def _bitvec_obstacles(op: nki.InstructionOp) -> Iterator[Obstacle]:
@@ -170,11 +184,23 @@ def value_obstacles(
     floats = [ranges.floating(v) for v in _values(lifted) if str(v.type) == "f32"]
     if op.instruction == "activation" and not all(value.whole for value in floats):
         yield DENSE
+    if op.arguments.get("engine") == "scalar" and operators == ["multiply"] and is_float_result:
+        product = next(inner for inner in lifted.ops if isinstance(inner, arith.MulfOp))
+        if (
+            math.prod(_least_magnitude(ranges.floating(v)) for v in product.operands)
+            < _LEAST_NORMAL
+        ):
+            yield _undocumented("a product on the Scalar Engine may be subnormal")
     if op.instruction == "tensor_reduce" and operators == ["add"]:
         data = floats[0]
         terms = op.view("data").lanes // op.view("dst").lanes
         if not data.whole or data.negative_zero or terms * data.magnitude > FLOAT32_EXACT:
             yield _undocumented("a float32 sum may be rounded, so that its order matters")
+
+
+def _least_magnitude(known: FloatRange) -> float:
+    """A lower bound for the values other than zero."""
+    return max(1.0 if known.whole else 0.0, known.low, -known.high)
 
 
 def _values(block: Block) -> Iterator[SSAValue]:

@@ -20,7 +20,9 @@ from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
-from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
+from gpsimd_compiler.passes.analysis.footprints import first_partition
+from gpsimd_compiler.passes.analysis.immediates import as_int32
+from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, peak_sbuf_bytes
 from gpsimd_compiler.target import TRN3
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"
@@ -34,7 +36,7 @@ def _alloc(type: nki.TensorType, name: str) -> nki.AllocOp:
 
 
 def _copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
-    if dst.first_partition == src.first_partition == 0:
+    if first_partition(dst) == first_partition(src) == 0:
         # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
         return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
     return nki.instruction("dma_copy", dst=dst, src=src)
@@ -77,10 +79,17 @@ class _Side:
             if inwards:
                 return [staging, _copy(dense, view), *chunked]
             return [staging, *chunked, _copy(view, dense)]
-        pieces = self._pieces(port, tile, view)
+        pieces = list(self._pieces(port, tile, view))
         if inwards:
             return [_staging(_copy(place, part), COPY_IN) for place, part in pieces]
-        return [_staging(_copy(part, place), COPY_OUT) for place, part in pieces]
+        # Every chunk has the whole of a narrow result, and one copy of it is enough.
+        sources = {part: place for place, part in pieces}
+        return [_staging(_copy(part, place), COPY_OUT) for part, place in sources.items()]
+
+    def fills(self, port: int, tile: int, value: int) -> list[Operation]:
+        chunks = self._region.chunks
+        slots = range(tile * chunks, (tile + 1) * chunks)
+        return [nki.instruction("memset", dst=self._place(port, s), value=value) for s in slots]
 
     def padding(self) -> Iterator[Operation]:
         """Fills the slots of short tiles, all of whose rows the operator will compute."""
@@ -92,10 +101,8 @@ class _Side:
                 slots = whole.columns(tile * chunks * pack.width, chunks * pack.width)
                 yield nki.instruction("memset", dst=slots, value=0)
             for number, port in enumerate(self.ports):
-                for slot in range(tile * chunks, (tile + 1) * chunks) if port.padding else ():
-                    yield nki.instruction(
-                        "memset", dst=self._place(number, slot), value=port.padding
-                    )
+                if port.padding:
+                    yield from self.fills(number, tile, port.padding)
 
 
 class _Site:
@@ -130,8 +137,11 @@ class _Site:
         """What stands in the place of a member."""
         ops: list[Operation] = []
         for feed in member.feeds:
-            view = feed.view(op, self.ins.ports[feed.input].lanes)
-            copies = self.ins.copies(feed.input, member.tile, view, inwards=True)
+            if isinstance(number := op.arguments.get(feed.parameter), int | float):
+                copies = self.ins.fills(feed.input, member.tile, as_int32(number))
+            else:
+                view = feed.view(op, self.ins.ports[feed.input].lanes)
+                copies = self.ins.copies(feed.input, member.tile, view, inwards=True)
             ops += [
                 *([] if self.copies_in else self.opening),
                 *(located(c, op.location) for c in copies),
@@ -204,8 +214,9 @@ class Outline:
         """Whether its tiles fit, or at least need no more than the kernel's did."""
         if self.ops is None:
             return False
-        peak = peak_sbuf_bytes(self.ops) + 4 * TRN3.scratch_words
-        return peak <= TRN3.sbuf_usable_bytes or peak <= peak_sbuf_bytes(list(self._block.ops))
+        if (excess := peak_sbuf_bytes(self.ops) - SBUF_BUDGET) <= 0:
+            return True
+        return excess <= peak_sbuf_bytes(list(self._block.ops)) - TRN3.sbuf_usable_bytes
 
     def apply(self) -> None:
         assert self.ops is not None
