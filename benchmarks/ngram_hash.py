@@ -14,11 +14,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import barrett
 import numpy as np
 from numpy.typing import NDArray
 
 import gpsimd_compiler
-from benchmarks import barrett
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "ngram_hash.py"
 SIZES = [(10, 6), (1, 200), (1, 1024), (1, 2048)]

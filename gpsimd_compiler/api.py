@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.arrays import from_bits
@@ -29,7 +29,7 @@ def load(path: str | os.PathLike[str]) -> KernelFile:
 
 def _job(kernel: Kernel, sizes: Mapping[str, object] | None) -> Job:
     if isinstance(kernel, str | os.PathLike):
-        kernel = load(kernel)
+        kernel = load(cast(Path, kernel))
     job = Job.of_file(kernel) if isinstance(kernel, KernelFile) else Job(kernel)
     if sizes and job.file is None:
         raise InputError("sizes are for the make_inputs of a kernel file, and a function has none")
@@ -104,9 +104,9 @@ def _output_folder(target: object) -> Path | None:
     """Naming a folder's `kernel.py` must not be a way around the checks of its plan."""
     if isinstance(target, KernelFile):
         target = target.path
-    if not isinstance(target, str | Path):
+    if not isinstance(target, str | os.PathLike):
         return None
-    path = Path(target)
+    path = Path(cast(Path, target))
     if path.name == "kernel.py" and path.with_name(PLAN).is_file():
         return path.parent
     return path if path.is_dir() else None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -18,8 +17,7 @@ SCHEMA = Path(__file__).with_name("plan.schema.json")
 
 Json = dict[str, Any]
 
-_INNERMOST = re.compile(r'(?<=": )\[[^][{}"]*\]|(?<=^ {8})\{[^][{}]*\}', re.MULTILINE)
-"""A list of numbers, or a marker: each reads best on one line."""
+_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,7 @@ class Plan:
 
     @property
     def text(self) -> str:
-        spread = json.dumps(self.data, indent=2, allow_nan=False)
-        return _INNERMOST.sub(_on_one_line, spread) + "\n"
+        return _laid_out(self.data, "", 0) + "\n"
 
     @property
     def frozen(self) -> dict[str, str]:
@@ -67,11 +64,17 @@ class Plan:
         return Plan(cast(Json, data))
 
 
-def _on_one_line(match: re.Match[str]) -> str:
-    try:
-        return json.dumps(json.loads(match[0]))
-    except ValueError:
-        return match[0]
+def _laid_out(value: Any, indent: str, column: int) -> str:
+    """JSON that is spread over lines only where it does not fit on one."""
+    text, inner = json.dumps(value, allow_nan=False), indent + "  "
+    if column + len(text) < _COLUMNS or text[0] not in "[{":
+        return text
+    if text[0] == "{":
+        items = [(f"{inner}{json.dumps(str(key))}: ", item) for key, item in value.items()]
+    else:
+        items = [(inner, item) for item in value]
+    lines = ",\n".join(start + _laid_out(item, inner, len(start)) for start, item in items)
+    return f"{text[0]}\n{lines}\n{indent}{text[-1]}"
 
 
 def _schema_error(data: Any) -> str | None:

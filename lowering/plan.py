@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 from xdsl.utils.target import Target
 
 from gpsimd_compiler.assumptions import Unproven
@@ -94,7 +95,7 @@ def make_plan(
     kernel: nki.KernelOp, sizes: Mapping[str, Any] | None = None, files: Sequence[str] = ()
 ) -> Plan:
     """`sizes` are those given to `make_inputs`, and `files` all those of the output folder."""
-    names = {tensor: name for name, tensor in kernel.tensors.items()}
+    names: dict[SSAValue, str] = {tensor: name for name, tensor in kernel.tensors.items()}
     facts = [op for op in kernel.body.ops if isinstance(op, nki.FrozenOp | nki.RangeOp)]
     frozen = {names[op.tensor]: op.sha256.data for op in facts if isinstance(op, nki.FrozenOp)}
     unused = [name for t, name in names.items() if all(use.operation in facts for use in t.uses)]

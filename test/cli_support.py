@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
@@ -73,6 +74,8 @@ def contents(folder):
 
 def assert_refused(outcome, *words, status=2):
     assert (outcome.status, outcome.out) == (status, ""), outcome
-    assert outcome.err.count("error:") == 1 and "Traceback" not in outcome.err, outcome.err
+    assert len(re.findall("(?m)^error:", outcome.err)) == 1 and "Traceback" not in outcome.err, (
+        outcome.err
+    )
     for word in words:
         assert word in outcome.err, outcome.err

@@ -134,7 +134,7 @@ class Job:
         facts: list[Operation] = [nki.AssumeOp(name) for name in self.allowed]
         for name in self.frozen:
             tensor, array = self._tensor(kernel, name, "FROZEN"), self.inputs.get(name)
-            if not isinstance(array, np.ndarray):
+            if isinstance(self.given.get(name), TensorSpec):
                 raise InputError(
                     f"expected values for the frozen argument '{name}', found only a shape",
                     where=self.declaration("FROZEN"),

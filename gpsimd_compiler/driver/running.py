@@ -20,7 +20,7 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.comparison import Closeness, reference_difference, unspecified_note
 from gpsimd_compiler.driver.compiling import compile_job
-from gpsimd_compiler.driver.emission import KERNEL, PROGRAM, Files
+from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
@@ -96,7 +96,7 @@ def _simulation(
 
 
 @contextmanager
-def staged(files: Files) -> Generator[Path]:
+def staged(files: Mapping[str, bytes]) -> Generator[Path]:
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:
         dump(Path(temporary), files)
         yield Path(temporary)

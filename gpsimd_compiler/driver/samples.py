@@ -30,11 +30,10 @@ def _arrays(inputs: Inputs) -> dict[str, NDArray[Any]]:
     return {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
 
 
-def _specialisation(inputs: Inputs) -> dict[str, object]:
+def _specialisation(inputs: Inputs) -> dict[str, str]:
     """What a trace depends on, as far as that can be compared."""
-    arrays = _arrays(inputs)
-    numbers = {k: v for k, v in inputs.items() if isinstance(v, int | float | str | np.number)}
-    return numbers | {name: (array.dtype, array.shape) for name, array in arrays.items()}
+    numbers = {name: repr(value) for name, value in inputs.items() if np.isscalar(value)}
+    return numbers | {name: f"{a.dtype}{a.shape}" for name, a in _arrays(inputs).items()}
 
 
 def _check_frozen(job: Job, first: Inputs, inputs: Inputs, seed: int) -> None:
@@ -49,8 +48,8 @@ def _check_frozen(job: Job, first: Inputs, inputs: Inputs, seed: int) -> None:
 
 
 def same_bytes(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    raw = (np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (first, second))
-    return first.shape == second.shape and np.array_equal(*raw)
+    a, b = (np.ascontiguousarray(array).reshape(-1).view(np.uint8) for array in (first, second))
+    return first.shape == second.shape and np.array_equal(a, b)
 
 
 def _seeded(job: Job, first: Inputs) -> Iterator[Sample]:

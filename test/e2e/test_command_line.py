@@ -81,7 +81,7 @@ def test_run_executes_the_files_on_disk(tmp_path):
     assert outcome.status == 1 and json.loads(outcome.out)["matches_reference"] is False
     (out / "op.cpp").write_text(operator)
     kernel = (out / "kernel.py").read_text()
-    halved = kernel.replace("dst=out, src=call_out", "dst=out[:64, :], src=call_out[:64, :]")
+    halved = kernel.replace("dst=out, src=tile", "dst=out[:64, :], src=tile[:64, :]")
     assert halved != kernel
     (out / "kernel.py").write_text(halved)
     assert "64 of 128 elements of output_0 differ" in gpsimd("run", out).out
