@@ -69,6 +69,7 @@ class Target:
     sbuf_partition_bytes: int = 256 * 1024  # [aws] also the address stride of a partition
     sbuf_usable_bytes: int = 245_752  # per partition, from leanprover/KLR
     psum_partition_bytes: int = 16 * 1024  # [aws]
+    psum_bank_bytes: int = 2048  # [aws]
 
     cores: int = 8  # [aws]
     code_bytes: int = 64 * 1024  # [paper] for all operators of a kernel

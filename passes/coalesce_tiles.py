@@ -10,8 +10,9 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
-from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, SbufUse
+from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, BufferUse
 from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
+from gpsimd_compiler.passes.reused_tiles import redirect
 
 
 def _views(op: nki.ArgumentsOp, tile: SSAValue) -> list[tuple[nki.View, nki.Effect]]:
@@ -23,22 +24,12 @@ def _views(op: nki.ArgumentsOp, tile: SSAValue) -> list[tuple[nki.View, nki.Effe
     ]
 
 
-def _moved(argument: nki.Argument, tile: SSAValue, place: nki.View) -> nki.Argument:
-    """The argument, with views of `tile` redirected to the same bytes of `place`."""
-
-    def move(view: nki.View) -> nki.View:
-        if view.index is not None and isinstance(view.index.source, nki.View):
-            view = replace(view, index=replace(view.index, source=move(view.index.source)))
-        if view.tensor is not tile:
-            return view
-        size, width = view.dtype.size, place.storage.partition_bytes
-        start = view.first_partition * width + place.partition_offset + view.partition_offset
-        pattern = ((width // size, view.rows), *view.pattern[1:])
-        return replace(view, tensor=place.tensor, offset=start // size, pattern=pattern)
-
-    if isinstance(argument, list):
-        return [move(view) for view in argument]
-    return move(argument) if isinstance(argument, nki.View) else argument
+def _moved(view: nki.View, place: nki.View) -> nki.View:
+    """The same bytes of `place` as the view is of its own tile."""
+    size, width = view.dtype.size, place.storage.partition_bytes
+    start = view.first_partition * width + place.partition_offset + view.partition_offset
+    pattern = ((width // size, view.rows), *view.pattern[1:])
+    return replace(view, tensor=place.tensor, offset=start // size, pattern=pattern)
 
 
 def _opening(tile: SSAValue) -> list[Operation]:
@@ -68,7 +59,7 @@ class _Coalescer:
         self._position: dict[Operation, float] = {op: step for step, op in enumerate(self._ops)}
         inputs = {op.operands[0] for op in self._ops if COPY_IN in op.attributes}
         self._openings = {t: sorted(_opening(t), key=self._position.__getitem__) for t in inputs}
-        self._sbuf = SbufUse(self._ops)
+        self._sbuf = BufferUse(self._ops)
         self._limit = max(SBUF_BUDGET, self._sbuf.peak)
 
     def run(self) -> None:
@@ -101,7 +92,7 @@ class _Coalescer:
         self._block.erase_op(copy)
         for user in users:
             assert isinstance(user, nki.InstructionOp)
-            user.set_arguments({k: _moved(v, own.tensor, place) for k, v in user.arguments.items()})
+            redirect(user, own.tensor, lambda view: _moved(view, place))
         self._block.erase_op(alloc)
 
     def _may_share(

@@ -18,8 +18,10 @@ from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, port_range
 from gpsimd_compiler.passes.analysis.immediates import Immediate, offsets
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, IntRange, Lanes, hull
 from gpsimd_compiler.passes.analysis.outline import Outline
+from gpsimd_compiler.passes.reused_tiles import SplitTiles
 
 _Group = list[irregular.MapOp]
+_Functions = Mapping[irregular.MapOp, Hashable]
 
 
 def _function(region: irregular.MapOp, free: Container[Operation]) -> Hashable:
@@ -89,10 +91,24 @@ def _survives_padding(group: _Group) -> bool:
     return all(ranges.integer(check.index).unsigned[1] < check.bound for check in checks)
 
 
-def _independent_groups(
-    functions: Mapping[irregular.MapOp, Hashable], waits_for: dict[str, set[str]]
-) -> list[_Group]:
+def _fewest_groups(kernel: nki.KernelOp, functions: _Functions) -> list[_Group]:
+    """Splits the kernel's reused tiles, if that lets more maps run together."""
+    groups = _independent_groups(kernel, functions)
+    if len(groups) == len(set(functions.values())):
+        return groups
+    split = SplitTiles(kernel)
+    if len(fewer := _independent_groups(kernel, functions)) < len(groups):
+        return fewer
+    split.undo()
+    return groups
+
+
+def _independent_groups(kernel: nki.KernelOp, functions: _Functions) -> list[_Group]:
     """Equal maps, grouped so that neither a group nor any set of groups waits for itself."""
+    with Outline(kernel, list(functions)) as outline:
+        if outline.ops is None:
+            return [[region] for region in functions]
+        waits_for = outline.waits_for()
     groups: dict[Hashable, list[_Group]] = defaultdict(list)
     for region, function in functions.items():
         alike = groups[function]
@@ -143,7 +159,7 @@ def _merge_if_fitting(kernel: nki.KernelOp, group: _Group, merged: list[irregula
     first.set_ports(_joint_inputs(group), first.outputs)
     first.set_tiles(tiles)
     with Outline(kernel, [*merged, first]) as outline:
-        fits = outline.fits_sbuf
+        fits = outline.ops is not None and outline.overfilled is None
     if fits:
         merged.append(first)
         first.location = fused(region.location for region in group)
@@ -165,11 +181,12 @@ class MergeRegions(ModulePass):
     """Makes one map of equal ones, such as the same steps on each 128-row tile of a tensor.
 
     Tiles of different heights merge too: the short ones are padded with values in range. So do
-    maps that add, subtract or XOR different whole numbers, which become inputs.
+    maps that add, subtract or XOR different whole numbers, which become inputs. Where only the
+    reuse of tiles makes one map wait for another, each use gets a tile of its own.
 
     Preconditions: maps as `lift-regions` leaves them. Maps merge only if none needs another's
-    results, if padding cannot fail a bounds check, and if all their tiles fit SBUF at once; a group
-    that does not fit is halved until it does.
+    results, if padding cannot fail a bounds check, and if all their tiles fit on chip at once; a
+    group that does not fit is halved until it does.
 
     Limits: maps that differ in any other constant stay apart.
     """
@@ -185,10 +202,8 @@ class MergeRegions(ModulePass):
             functions = {region: _function(region, free) for region in regions}
             if len(set(functions.values())) == len(regions):
                 continue
-            with Outline(kernel, regions) as outline:
-                waits_for = outline.waits_for()
             merged: list[irregular.MapOp] = []
-            for group in _independent_groups(functions, waits_for) if waits_for else ():
+            for group in _fewest_groups(kernel, functions):
                 _make_equal(group, free)
                 for part in _by_height(group):
                     _merge_if_fitting(kernel, part, merged)

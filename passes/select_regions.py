@@ -49,7 +49,9 @@ def _misfit(kernel: nki.KernelOp, chosen: Sequence[Offer]) -> str | None:
     with Outline(kernel, [offer.region for offer in chosen]) as outline:
         if outline.ops is None:
             return "tiles are reused in such a way that no point is right for the call"
-        if not outline.fits_sbuf:
+        if (buffer := outline.overfilled) is nki.Buffer.psum:
+            return "moving work in front of the call would keep more tiles than PSUM holds"
+        if buffer is nki.Buffer.sbuf:
             return (
                 f"its tiles would not fit the {TRN3.sbuf_usable_bytes} bytes of an SBUF partition"
             )

@@ -112,7 +112,8 @@ class StageLoops:
                 for field in range(len(listed))
             )
             for value in stage.lane_constants:
-                constants[value] = builder.bitcast(next(entries), value.type)
+                entry = builder.resize(next(entries), width(value))
+                constants[value] = builder.bitcast(entry, value.type)
                 constants[value].name_hint = value.name_hint or "k"
             for each in stage.column_tables:
                 columns[each] = builder.add(arith.IndexCastOp(next(entries), IndexType()), "column")

@@ -110,8 +110,12 @@ class KernelRanges:
         else:
             facts.operands = {name: self._read(read, facts) for name, read in reads.items()}
             self._evaluate(op, facts.operands, facts)
+        tiles = {name: reads[name].view for name in facts.operands}
+        if facts.result is not None and (
+            overlap := obstacles.overlap_obstacle(op.view("dst"), tiles.values())
+        ):
+            facts.result, facts.obstacle = None, facts.obstacle or overlap
         if facts.obstacle is None:
-            tiles = {name: reads[name].view for name in facts.operands}
             facts.obstacle = obstacles.placement_obstacle(op, tiles)
         return facts
 

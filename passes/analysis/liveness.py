@@ -1,4 +1,4 @@
-"""Which instructions matter, and how much of SBUF their tiles hold at once."""
+"""Which instructions matter, and how much of SBUF and PSUM their tiles hold at once."""
 
 from __future__ import annotations
 
@@ -39,17 +39,11 @@ def live_steps(roots: Sequence[bool], edges: Sequence[Edges]) -> set[int]:
     return live
 
 
-def _sbuf_bytes(tensor: SSAValue) -> int:
-    storage = tensor.type
-    if not isinstance(storage, nki.TensorType) or storage.buffer is not nki.Buffer.sbuf:
-        return 0
-    return -(-storage.partition_bytes // TRN3.tile_alignment) * TRN3.tile_alignment
-
-
-class SbufUse:
+class BufferUse:
     """The bytes of a partition in use at each op, if a tile lives from first use to last."""
 
-    def __init__(self, ops: Sequence[Operation]) -> None:
+    def __init__(self, ops: Sequence[Operation], buffer: nki.Buffer = nki.Buffer.sbuf) -> None:
+        self._buffer = buffer
         self._spans: dict[SSAValue, range] = {}
         for position, op in enumerate(ops):
             for tensor in (operand for inner in op.walk() for operand in inner.operands):
@@ -57,9 +51,16 @@ class SbufUse:
                 self._spans[tensor] = range(first, position + 1)
         changes = [0] * (len(ops) + 1)
         for tensor, span in self._spans.items():
-            changes[span.start] += (size := _sbuf_bytes(tensor))
+            changes[span.start] += (size := self._size(tensor))
             changes[span.stop] -= size
         self._bytes = np.cumsum(changes)
+
+    def _size(self, tensor: SSAValue) -> int:
+        storage = tensor.type
+        if not isinstance(storage, nki.TensorType) or storage.buffer is not self._buffer:
+            return 0
+        unit = TRN3.tile_alignment if self._buffer is nki.Buffer.sbuf else TRN3.psum_bank_bytes
+        return -(-storage.partition_bytes // unit) * unit
 
     @property
     def peak(self) -> int:
@@ -71,7 +72,7 @@ class SbufUse:
         new = range(min(gone.start, old.start), max(gone.stop, old.stop))
         after = self._bytes.copy()
         for span, tensor, sign in ((gone, tile, -1), (old, into, -1), (new, into, 1)):
-            after[span.start : span.stop] += sign * _sbuf_bytes(tensor)
+            after[span.start : span.stop] += sign * self._size(tensor)
         if after.max() > limit:
             return False
         self._bytes, self._spans[into] = after, new
@@ -79,4 +80,4 @@ class SbufUse:
 
 
 def peak_sbuf_bytes(ops: Sequence[Operation]) -> int:
-    return SbufUse(ops).peak
+    return BufferUse(ops).peak

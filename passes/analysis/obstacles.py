@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import cast
 
@@ -151,16 +151,23 @@ def placement_obstacle(op: nki.InstructionOp, tiles: Mapping[str, nki.View]) -> 
             return MOVES_DATA
     if op.arguments["name"] is not None:
         return Obstacle("it has a name, by which a schedule may refer to it")
+    return None
+
+
+def overlap_obstacle(dst: nki.View, sources: Iterable[nki.View]) -> Obstacle | None:
+    """What makes a result on chip depend on the order in which the elements are visited."""
+    if not dst.buffer.on_chip or dst.index is not None:
+        return None
     if not dst.is_dense and len(np.unique(lane_offsets(dst))) < dst.lanes:
         return _undocumented("an element is written twice")
-    if any(_overlaps_partly(dst, view) for view in tiles.values()):
+    if any(_overlaps_partly(dst, view) for view in sources):
         return _undocumented("a source partly overlaps the destination")
     return None
 
 
 def _overlaps_partly(dst: nki.View, src: nki.View) -> bool:
     shift = first_partition(dst) - first_partition(src)
-    if storage_of(dst) != storage_of(src) or abs(shift) >= dst.rows:
+    if storage_of(dst) != storage_of(src) or not -dst.rows < shift < src.rows:
         return False
     written, read = ((lane_offsets(v)[:, None] + np.arange(v.dtype.size)) for v in (dst, src))
     is_in_place = shift == 0 and np.array_equal(written, read)

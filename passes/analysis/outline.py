@@ -22,7 +22,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.immediates import as_int32
-from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, peak_sbuf_bytes
+from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, BufferUse
 from gpsimd_compiler.target import TRN3
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"
@@ -210,13 +210,17 @@ class Outline:
         return found
 
     @property
-    def fits_sbuf(self) -> bool:
-        """Whether its tiles fit, or at least need no more than the kernel's did."""
-        if self.ops is None:
-            return False
-        if (excess := peak_sbuf_bytes(self.ops) - SBUF_BUDGET) <= 0:
-            return True
-        return excess <= peak_sbuf_bytes(list(self._block.ops)) - TRN3.sbuf_usable_bytes
+    def overfilled(self) -> nki.Buffer | None:
+        """The buffer that its tiles do not fit, unless the kernel's own needed as much."""
+        assert self.ops is not None
+        for buffer, budget, before in (
+            (nki.Buffer.sbuf, SBUF_BUDGET, TRN3.sbuf_usable_bytes),
+            (nki.Buffer.psum, TRN3.psum_partition_bytes, TRN3.psum_partition_bytes),
+        ):
+            excess = BufferUse(self.ops, buffer).peak - budget
+            if excess > 0 and excess > BufferUse(list(self._block.ops), buffer).peak - before:
+                return buffer
+        return None
 
     def apply(self) -> None:
         assert self.ops is not None

@@ -1,0 +1,192 @@
+"""Offloads a kernel's regions, and checks the result against the original."""
+
+import tempfile
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+from frontend_support import nisa, nl, printed_function
+from xdsl.context import Context
+from xdsl.dialects import arith, builtin, memref, scf
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dialects.nki.rules import violations
+from gpsimd_compiler.frontend.tracer import trace
+from gpsimd_compiler.lowering.cpp import print_operators
+from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
+from gpsimd_compiler.passes.analysis.offers import offers
+from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.sim.interpreter import BoundsError, Interpreter
+from gpsimd_compiler.sim.ir import call_handler
+from gpsimd_compiler.sim.operators import OperatorLibrary
+from gpsimd_compiler.target import TRN3
+
+_INHERITED = ("never written", "an index is undefined")
+"""Notes that blame an instruction's operands and not the instruction."""
+
+
+@dataclass
+class Case:
+    """A kernel, its inputs, and what its user says about them."""
+
+    function: object
+    inputs: dict
+    frozen: tuple = ()
+    ranges: dict = field(default_factory=dict)
+    assume: tuple = ()
+
+    def module(self):
+        module = trace(self.function, self.inputs)
+        kernel = nki.only_kernel(module)
+        promises = [nki.AssumeOp(name) for name in self.assume]
+        promises += [nki.RangeOp(kernel.tensors[n], bounds) for n, bounds in self.ranges.items()]
+        for name in self.frozen:
+            array = self.inputs[name]
+            tensor = kernel.tensors[name]
+            promises.append(nki.FrozenOp(tensor, nki.content_hash(array), array.tobytes()))
+        kernel.body.block.insert_ops_before(promises, kernel.body.block.first_op)
+        return module
+
+
+def run(module, inputs, handler=None):
+    """Every result of the kernel, or the bounds error that stops it."""
+    interpreter = Interpreter(nki.only_kernel(module))
+    try:
+        execution = interpreter.run(inputs, handler or call_handler(module), strict_calls=True)
+    except BoundsError as error:
+        return error
+    return dict(enumerate(execution.outputs)) | execution.written
+
+
+def broken_rules(module):
+    return {message for op in module.walk() for message in violations(op)}
+
+
+def reparsed(module):
+    context, text = Context(), StringIO()
+    upstream = (builtin.Builtin, arith.Arith, memref.MemRef, scf.Scf)
+    for dialect in (*upstream, nki.NKI, irregular.IRREGULAR, gpsimd.GPSIMD):
+        context.load_dialect(dialect)
+    Printer(text).print_op(module)
+    return Parser(context, text.getvalue()).parse_module()
+
+
+class Offloaded:
+    """The pipeline's result for a case. With `last`, calls are inserted right after that pass."""
+
+    def __init__(self, case, offload="always", last=None):
+        self.case, self.module = case, case.module()
+        self.kernel = nki.only_kernel(self.module)
+        self.expected = run(self.module, case.inputs)
+        self._broken_before = broken_rules(self.module)
+        self._peak_before = peak_sbuf_bytes(list(self.kernel.body.ops))
+        for each in deciding_passes(offload):
+            each.apply(Context(), self.module)
+            if each.name == last:
+                break
+        self.offers = offers(self.kernel)
+        self.member_lines = {source_line(op) for offer in self.offers for op in offer.members}
+        self.tiles = [offer.region.tiles for offer in self.offers]
+        for each in REWRITING_PASSES[: 1 if last else None]:
+            each.apply(Context(), self.module)
+        self.module.verify()
+        self.calls = [op for op in self.kernel.walk() if isinstance(op, gpsimd.CallOp)]
+        self.declined = irregular.declined(self.module)
+        self.reasons = [remark.reason.data for remark in self.declined]
+
+    @property
+    def _notes(self):
+        if isinstance(self.expected, BoundsError):
+            return ()
+        return next(iter(self.expected.values())).why
+
+    def check_results(self, handler=None, module=None):
+        """Every byte that the original defines is the same, and so is a bounds error."""
+        found = run(module or self.module, self.case.inputs, handler)
+        if isinstance(self.expected, BoundsError):
+            assert isinstance(found, BoundsError), f"lost the error: {self.expected}"
+        elif isinstance(found, BoundsError):
+            assert any("an index is undefined" in note for note in self._notes), found
+        else:
+            for name, expected in self.expected.items():
+                bits = f"u{expected.values.itemsize}"
+                same = expected.values.view(bits) == found[name].values.view(bits)
+                wrong = expected.defined & ~(same & found[name].defined)
+                assert not wrong.any(), f"result {name} differs at {np.argwhere(wrong)[0]}"
+        return self
+
+    def check_nothing_undefined_is_lifted(self):
+        for note in self._notes:
+            is_lifted = any(note.startswith(f"{line}: ") for line in self.member_lines)
+            assert not is_lifted or note.endswith(_INHERITED), f"lifted: {note}"
+
+    def check_legality(self):
+        for call in self.calls:
+            tiles = [*call.ins, *call.outs]
+            assert len({tile.tensor for tile in tiles}) == len(tiles)
+            assert all(tile == nki.View.whole(tile.tensor) for tile in tiles)
+            assert all(tile.tensor.owner.placement is None for tile in tiles)
+        assert broken_rules(self.module) <= self._broken_before
+        peak = peak_sbuf_bytes(list(self.kernel.body.ops))
+        assert peak <= max(TRN3.sbuf_usable_bytes, self._peak_before)
+
+    def check_printing(self):
+        """Both texts, the IR and the NKI source, mean the same as the module."""
+        parsed = reparsed(self.module)
+        parsed.verify()
+        self.check_results(module=parsed)
+        function = printed_function(self.module)
+        retraced = Case(function, self.case.inputs, assume=self.case.assume).module()
+        self.check_results(call_handler(self.module), retraced)
+        expanded = trace(function, self.case.inputs, expand_markers=True)
+        assert broken_rules(expanded) <= self._broken_before
+
+    def check(self):
+        self.check_results()
+        self.check_nothing_undefined_is_lifted()
+        self.check_legality()
+        return self
+
+
+@contextmanager
+def built(results, on, **options):
+    """One library with the C++ of several results, whose operators must differ in name."""
+    with tempfile.TemporaryDirectory() as folder:
+        operators = [op.clone() for each in results for op in gpsimd.operators(each.module)]
+        source = Path(folder) / "op.cpp"
+        source.write_text(print_operators(builtin.ModuleOp(operators)))
+        with OperatorLibrary.build([source], on, **options) as library:
+            yield library
+
+
+def integers(*shape, most=None):
+    low, high = (-(2**31), 2**31 - 1) if most is None else (0, most)
+    return np.random.default_rng(shape).integers(low, high, shape, np.int32, endpoint=True)
+
+
+def scalar(data, operator, operand, dtype=None):
+    result = nl.ndarray(data.shape, dtype or data.dtype, nl.sbuf)
+    nisa.tensor_scalar(result, data, operator, operand)
+    return result
+
+
+def stored(data):
+    result = nl.ndarray(data.shape, data.dtype, nl.shared_hbm)
+    nisa.dma_copy(result, data)
+    return result
+
+
+def tiled(body, x, height=128, **promises):
+    """A case that returns `body(tile, first_row)` for each tile of `x`."""
+
+    def kernel(x):
+        rows = x.shape[0]
+        tiles = ((x[top : min(top + height, rows)], top) for top in range(0, rows, height))
+        return tuple(stored(body(nl.load(part), top)) for part, top in tiles)
+
+    return Case(kernel, {"x": x}, **promises)

@@ -1,0 +1,90 @@
+"""The ranges of a kernel's tiles, and what they rest on."""
+
+import numpy as np
+import pytest
+from frontend_support import nisa, nl, tile
+from region_support import Case
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
+
+X = np.tile(np.int32([3, 5, 7, 9]), (8, 1))
+ANY = [(-(2**31), 2**31 - 1)]
+
+
+def last_facts(body, **promises):
+    def kernel(x):
+        body(nl.load(x), x)
+
+    return KernelRanges(nki.only_kernel(Case(kernel, {"x": X}, **promises).module())).facts[-2]
+
+
+def bounds(facts):
+    return [one.signed for one in facts.result]
+
+
+def double(t, x):
+    nisa.tensor_tensor(t, t, t, nl.add)
+
+
+@pytest.mark.parametrize(
+    ("promises", "expected", "premises"),
+    [
+        ({}, ANY, set()),
+        ({"ranges": {"x": (-1, 9)}}, [(-2, 18)], {"--range x=-1:9"}),
+        ({"frozen": ["x"]}, [(6, 6), (10, 10), (14, 14), (18, 18)], {"--freeze x"}),
+    ],
+)
+def test_ranges_come_from_promises_and_never_from_samples(promises, expected, premises):
+    facts = last_facts(double, **promises)
+    assert (bounds(facts), facts.premises) == (expected, premises)
+
+
+def test_ranges_follow_lanes_through_views():
+    def body(t, x):
+        nisa.memset(t[:, 1:2], 100)
+        nisa.tensor_copy(tile(8, 3), t.ap([[4, 8], [-1, 3]], 3))
+
+    assert bounds(last_facts(body, frozen=["x"])) == [(9, 9), (7, 7), (100, 100)]
+
+
+def test_a_promise_ends_where_the_kernel_writes():
+    def body(t, x):
+        nisa.memset(t, 1000)
+        nisa.dma_copy(x[0:1], t[0:1])
+        nisa.dma_copy(t, x)
+
+    assert bounds(last_facts(body, frozen=["x"])) == [(3, 1000)]
+
+
+def test_nothing_is_known_of_what_a_loop_writes():
+    def body(t, x):
+        nl.fori_loop(0, 3, lambda _: double(t, x))
+        nisa.tensor_copy(tile(8, 4), t)
+
+    assert bounds(last_facts(body, frozen=["x"])) == ANY
+
+
+def test_nothing_is_known_after_a_write_of_another_width():
+    def body(t, x):
+        nisa.memset(t.view(nl.uint8)[:, 3:4], 1)
+        nisa.tensor_copy(tile(8, 1), t[:, 0:1])
+
+    assert bounds(last_facts(body, frozen=["x"])) == ANY
+
+
+def test_nothing_is_known_of_a_result_that_overlaps_its_source():
+    def body(t, x):
+        nisa.tensor_scalar(t[:, 1:4], t[:, 0:3], nl.add, 1)
+
+    assert last_facts(body, frozen=["x"]).result is None
+
+
+@pytest.mark.parametrize(("most", "premises"), [(9, set()), (2**31, {"--assume uint32-wraps"})])
+def test_an_assumption_is_a_premise_only_where_it_is_needed(most, premises):
+    def body(t, x):
+        nisa.tensor_scalar(t, t, nl.bitwise_and, most)
+        double(t.view(nl.uint32), x)
+
+    facts = last_facts(body, assume=["uint32-wraps"])
+    assert (facts.obstacle, facts.premises) == (None, premises)
