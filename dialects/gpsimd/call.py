@@ -14,7 +14,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.arguments import parse_view, print_argument
+from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_view, print_argument
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.target import DTYPE_CODES, TRN3
@@ -96,6 +96,12 @@ class CallOp(nki.ArgumentsOp):
             )
         for tile in (*self.ins, *self.outs):
             _verify_tile(tile)
+        replaced, ns = self._annotation("replaces", 0), self._annotation("modelled_ns", (0, 0))
+        is_timed = is_list_of(ns, int, float) and len(ns) == 2
+        if not (type(replaced) is int and is_timed and is_list_of(self.premises, str)):
+            raise VerifyException(
+                "expected a count as 'replaces', two times as 'modelled_ns' and flags as 'premises'"
+            )
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")

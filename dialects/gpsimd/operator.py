@@ -64,6 +64,12 @@ class OperatorOp(IRDLOperation):
         return sum(buffer.element_count() * element_bytes(buffer) for buffer in buffers)
 
     def verify_(self) -> None:
+        count, tiles = self.input_count.value.data, len(self.body.block.args)
+        if not (0 <= count <= TRN3.call_inputs and 1 <= tiles - count <= TRN3.call_outputs):
+            raise VerifyException(
+                f"expected at most {TRN3.call_inputs} inputs and 1 to {TRN3.call_outputs} outputs, "
+                f"found {count} and {tiles - count}"
+            )
         for tile in self.body.block.args:
             if nki.tensor_type(tile).buffer is not nki.Buffer.sbuf:
                 raise VerifyException(f"expected tiles in sbuf, found {tile.type}")

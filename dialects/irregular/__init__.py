@@ -13,11 +13,12 @@ from gpsimd_compiler.dialects.irregular.lanes import (
     element_type,
     erase_unused_tables,
 )
-from gpsimd_compiler.dialects.irregular.map import MapOp, Port, YieldOp, maps, maps_of
+from gpsimd_compiler.dialects.irregular.map import MapOp, Port, YieldOp, maps
 from gpsimd_compiler.dialects.irregular.membership import (
     Feed,
     Member,
     MemberAttr,
+    maps_of,
     member,
     members,
     set_member,

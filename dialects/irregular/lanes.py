@@ -6,6 +6,8 @@ columns of a tile. A value with one lane may be used wherever one with more is e
 
 from __future__ import annotations
 
+import ctypes
+import math
 from collections.abc import Sequence
 from typing import Any, Self, cast
 
@@ -41,7 +43,7 @@ from xdsl.traits import MemoryWriteEffect, Pure, SymbolOpInterface, SymbolTable
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.arguments import parse_literal, print_literal
+from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_literal, print_literal
 from gpsimd_compiler.dialects.nki.contents import ContentsOp
 from gpsimd_compiler.dialects.syntax import parse_value
 from gpsimd_compiler.dtypes import DType
@@ -75,10 +77,16 @@ class ConstantOp(IRDLOperation):
         return cast(tuple[float, ...], self.listed.data)
 
     def verify_(self) -> None:
-        kind = int if isinstance(self.result.type, IntegerType) else float
-        values = self.listed.data
-        if not values or not isinstance(values, tuple) or any(type(v) is not kind for v in values):
-            raise VerifyException(f"expected a list of {self.result.type} values, found {values}")
+        type, values = self.result.type, self.listed.data
+        if not values or not is_list_of(values, int if isinstance(type, IntegerType) else float):
+            raise VerifyException(f"expected a list of {type} values, found {values}")
+        for value in self.values:
+            if isinstance(type, IntegerType):
+                fits = -(1 << type.bitwidth - 1) <= value < 1 << type.bitwidth
+            else:
+                fits = math.isnan(value) or ctypes.c_float(value).value == value
+            if not fits:
+                raise VerifyException(f"expected values that {type} holds exactly, found {value}")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(" ")
@@ -144,6 +152,10 @@ class TakeOp(IRDLOperation):
         ]
 
     def verify_(self) -> None:
+        runs = self.lanes.data
+        is_listed = isinstance(runs, tuple) and 0 < len(runs) == len(self.sources)
+        if not is_listed or not all(run and is_list_of(run, int) for _, run in self._runs):
+            raise VerifyException("expected a list of lanes for each source")
         if any(source.type != self.result.type for source in self.sources):
             raise VerifyException("expected sources of one type")
 

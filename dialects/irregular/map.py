@@ -22,8 +22,9 @@ from xdsl.traits import HasParent, IsolatedFromAbove, IsTerminator, SymbolOpInte
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.irregular.body import verify_body_op
 from gpsimd_compiler.dialects.irregular.lanes import ConstantOp, LookupOp, TakeOp, element_type
-from gpsimd_compiler.dialects.irregular.membership import members
+from gpsimd_compiler.dialects.nki.arguments import is_list_of
 from gpsimd_compiler.dialects.syntax import parse_enum
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.target import TRN3
@@ -75,7 +76,23 @@ def _store(ports: Sequence[Port]) -> nki.LiteralAttr:
 
 
 def _load(stored: nki.LiteralAttr) -> list[Port]:
-    return [Port(DType(dtype), *rest) for dtype, *rest in cast(Any, stored.data)]
+    try:
+        return [Port(DType(dtype), *rest) for dtype, *rest in cast(Any, stored.data)]
+    except (TypeError, ValueError):
+        raise VerifyException("expected [dtype, lanes, bounds] for each port") from None
+
+
+def _verify_port(port: Port) -> None:
+    if type(port.lanes) is not int or port.lanes < 1:
+        raise VerifyException(f"expected a port of at least one lane, found {port.lanes}")
+    if port.bounds is None:
+        return
+    if not port.dtype.is_integer:
+        raise VerifyException(f"expected bounds only on integers, found them on {port.dtype}")
+    least, most = port.dtype.limits
+    is_pair = is_list_of(port.bounds, int) and len(port.bounds) == 2
+    if not is_pair or not least <= port.bounds[0] <= port.bounds[1] <= most:
+        raise VerifyException(f"expected ordered bounds within {port.dtype}, found {port.bounds}")
 
 
 @irdl_op_definition
@@ -123,7 +140,9 @@ class MapOp(IRDLOperation):
 
     @property
     def tiles(self) -> tuple[int, ...]:
-        return cast(tuple[int, ...], self.tile_rows.data)
+        if not is_list_of(rows := self.tile_rows.data, int):
+            raise VerifyException(f"expected a list of rows as tiles, found {rows!r}")
+        return cast(tuple[int, ...], rows)
 
     @property
     def chunks(self) -> int:
@@ -188,8 +207,22 @@ class MapOp(IRDLOperation):
             raise VerifyException(
                 f"expected tiles of 1 to {TRN3.partitions} rows, found {list(self.tiles)}"
             )
+        if type(self.chunks) is not int or self.chunks < 1:
+            raise VerifyException(f"expected at least one chunk, found {self.chunks}")
+        for port in self.inputs + self.outputs:
+            _verify_port(port)
+        premises = self.attributes.get("premises", nki.LiteralAttr(()))
+        if not isinstance(premises, nki.LiteralAttr) or not is_list_of(premises.data, str):
+            raise VerifyException(f"expected a list of flags as premises, found {premises}")
         if not isinstance(self.block.last_op, YieldOp):
             raise VerifyException("expected the body to end in irregular.yield")
+        defined = set[SSAValue](self.block.args)
+        for op in self.block.ops:
+            if not defined.issuperset(op.operands):
+                raise VerifyException(f"expected the operands of {op.name} to be defined before it")
+            if not isinstance(op, YieldOp):
+                verify_body_op(op)
+            defined.update(op.results)
         _verify_types("inputs", self.inputs, self.block.args)
         _verify_types("outputs", self.outputs, self.yielded)
         counts = self.lane_counts()
@@ -278,9 +311,3 @@ class YieldOp(AbstractYieldOperation[Attribute]):
 
 def maps(module: ModuleOp) -> list[MapOp]:
     return [op for op in module.ops if isinstance(op, MapOp)]
-
-
-def maps_of(kernel: nki.KernelOp) -> list[MapOp]:
-    """The maps whose members are in a kernel."""
-    marked = members(kernel)
-    return [op for op in maps(cast(ModuleOp, kernel.parent_op())) if op.symbol in marked]

@@ -3,15 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import cast
 
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Data, Operation
 from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.irregular.map import MapOp, maps
+from gpsimd_compiler.dialects.nki.kernel import Mark
 
 _KEY = "region"
+
+
+def _read_tiles(op: nki.InstructionOp) -> dict[str, nki.View]:
+    return {
+        parameter.replace(".", "_"): target
+        for parameter, target, effect in op.accesses()
+        if isinstance(target, nki.View) and nki.Effect.READ in effect
+    }
 
 
 @dataclass(frozen=True)
@@ -26,9 +39,7 @@ class Feed:
 
     def view(self, op: nki.InstructionOp, lanes: int) -> nki.View:
         """What is to be copied from, for an input of so many lanes."""
-        tiles = {access.parameter.replace(".", "_"): access.target for access in op.accesses()}
-        view = tiles[self.parameter]
-        assert isinstance(view, nki.View)
+        view = _read_tiles(op)[self.parameter]
         return view if self.offset is None else view.columns(self.offset, lanes)
 
 
@@ -42,7 +53,7 @@ class Member:
 
 
 @irdl_attr_definition
-class MemberAttr(Data[Member]):
+class MemberAttr(Data[Member], Mark):
     """`#irregular.member<@f, tile 1, data1 = in 0, data2 at 4 = in 1, out 0>`"""
 
     name = "irregular.member"
@@ -73,6 +84,41 @@ class MemberAttr(Data[Member]):
             if member.output is not None:
                 printer.print_string(f", out {member.output}")
 
+    def verify_on(self, op: Operation) -> None:
+        kernel, mark = op.parent_op(), self.data
+        is_plain = isinstance(op, nki.InstructionOp) and isinstance(kernel, nki.KernelOp)
+        if not is_plain or "dst" not in op.properties:
+            raise VerifyException(
+                f"expected a mark on an instruction with a 'dst' outside loops, found {op.name}"
+            )
+        # Until a region is lifted, its marks are only a name.
+        if mark == Member(mark.region):
+            return
+        module = op.get_toplevel_object()
+        by_name = {m.sym_name: m for m in maps(module)} if isinstance(module, ModuleOp) else {}
+        if (region := by_name.get(StringAttr(mark.region))) is None:
+            raise VerifyException(f"expected @{mark.region} to be an irregular.map")
+        _verify_member(cast(nki.InstructionOp, op), mark, region)
+
+
+def _verify_member(op: nki.InstructionOp, mark: Member, region: MapOp) -> None:
+    def expect_below(what: str, number: int, count: int) -> None:
+        if not 0 <= number < count:
+            raise VerifyException(
+                f"expected {what} of @{mark.region} below {count}, found {number} on {op.name}"
+            )
+
+    expect_below("a tile", mark.tile, len(region.tiles))
+    if mark.output is not None:
+        expect_below("an output", mark.output, len(region.outputs))
+    for feed in mark.feeds:
+        expect_below("an input", feed.input, len(region.inputs))
+        if feed.parameter not in (tiles := _read_tiles(op)):
+            raise VerifyException(
+                f"expected a tile that {op.name} reads ({', '.join(tiles)}), "
+                f"found '{feed.parameter}'"
+            )
+
 
 def _parse_feed(parser: AttrParser) -> Feed:
     parameter = parser.parse_identifier()
@@ -94,6 +140,12 @@ def members(kernel: nki.KernelOp) -> dict[str, list[tuple[nki.InstructionOp, Mem
         if isinstance(op, nki.InstructionOp) and (mark := member(op)) is not None:
             found.setdefault(mark.region, []).append((op, mark))
     return found
+
+
+def maps_of(kernel: nki.KernelOp) -> list[MapOp]:
+    """The maps whose members are in a kernel."""
+    marked = members(kernel)
+    return [op for op in maps(cast(ModuleOp, kernel.parent_op())) if op.symbol in marked]
 
 
 def set_member(op: Operation, membership: Member | None) -> None:

@@ -8,9 +8,10 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.irdl import IRDLOperation, irdl_op_definition, opt_prop_def, prop_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
+from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.arguments import parse_literal, print_literal
+from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_literal, print_literal
 
 
 @irdl_op_definition
@@ -51,6 +52,14 @@ class DeclinedOp(IRDLOperation):
     @property
     def price(self) -> tuple[float, float] | None:
         return cast(tuple[float, float], self.times.data) if self.times is not None else None
+
+    def verify_(self) -> None:
+        if type(self.instructions) is not int or self.instructions < 0:
+            raise VerifyException(f"expected a number of instructions, found {self.instructions}")
+        if (price := self.price) is not None and not (
+            is_list_of(price, int, float) and len(price) == 2
+        ):
+            raise VerifyException(f"expected times without and with a call, found {price}")
 
     def print(self, printer: Printer) -> None:
         printer.print_string(f" {self.instructions} ")

@@ -70,6 +70,18 @@ def parse_literal(parser: AttrParser) -> Literal:
     return parser.parse_number()
 
 
+def is_list_of(value: Literal, *kinds: type) -> bool:
+    """Whether it is a list of exactly these types, so that a boolean is no integer."""
+    return isinstance(value, tuple) and all(type(item) in kinds for item in value)
+
+
+def _same(left: Literal, right: Literal) -> bool:
+    """Python's own equality would confuse 0.0 with -0.0, and 1 with 1.0."""
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return len(left) == len(right) and all(map(_same, left, right))
+    return left == right if isinstance(left, str) else repr(left) == repr(right)
+
+
 class _LiteralData(Data[Literal]):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Literal:
@@ -86,6 +98,12 @@ class LiteralAttr(_LiteralData):
     """A compile-time argument."""
 
     name = "nki.literal"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, LiteralAttr) and _same(self.data, other.data)
+
+    def __hash__(self) -> int:
+        return hash(self.data)
 
 
 @irdl_attr_definition
@@ -134,8 +152,12 @@ def _load_operand(stored: Any, operands: Sequence[SSAValue]) -> View | SSAValue:
     if isinstance(stored, int):
         return operands[stored]
     position, dtype, offset, pattern, dynamic = stored
+    if type(offset) is not int or not all(is_list_of(d, int) and len(d) == 2 for d in pattern):
+        raise ValueError("expected an offset and [stride, count] pairs")
     index = None
     if dynamic is not None:
+        if not is_list_of(dynamic[2:], int):
+            raise ValueError("expected the stride and extent of an index")
         index = DynamicIndex(_load_operand(dynamic[0], operands), *dynamic[1:])
     return View(operands[int(position)], DType(dtype), offset, pattern, index)
 
@@ -182,7 +204,11 @@ def parse_argument(parser: Parser) -> Argument:
     if items is None:
         return parse_literal(parser)
     views = [item for item in items if isinstance(item, View)]
-    return views if views and len(views) == len(items) else cast(Literal, tuple(items))
+    if views and len(views) == len(items):
+        return views
+    if any(isinstance(item, View | SSAValue | list) for item in items):
+        parser.raise_error("expected a list of only tensors or only constants")
+    return cast(Literal, tuple(items))
 
 
 def parse_view(parser: Parser) -> View:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Self, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
-from xdsl.ir import Attribute, Block, BlockArgument, Region, SSAValue
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
@@ -42,6 +43,13 @@ from gpsimd_compiler.dialects.nki.instructions import ArgumentsOp
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
 from gpsimd_compiler.dialects.nki.storage import RegisterType, TensorType, tensor_type
 from gpsimd_compiler.dialects.nki.views import View
+
+
+class Mark(ABC):
+    """An attribute by which another dialect says something about an op of a kernel."""
+
+    @abstractmethod
+    def verify_on(self, op: Operation) -> None: ...
 
 
 @irdl_op_definition
@@ -101,6 +109,11 @@ class KernelOp(IRDLOperation):
         return terminator.views
 
     def verify_(self) -> None:
+        listed = self.parameters.data
+        if not isinstance(listed, tuple) or not all(map(_is_parameter, listed)):
+            raise VerifyException("expected [name] or [name, value] for each parameter")
+        if len(set(names := self.parameter_names)) < len(names):
+            raise VerifyException(f"expected distinct parameters, found {', '.join(names)}")
         if sum(len(entry) == 1 for entry in self._listed) != len(self.body.block.args):
             raise VerifyException("expected one block argument for each tensor parameter")
         if not isinstance(self.body.block.last_op, ReturnOp):
@@ -108,6 +121,10 @@ class KernelOp(IRDLOperation):
         for name, argument in self.tensors.items():
             if (buffer := tensor_type(argument).buffer).on_chip:
                 raise VerifyException(f"expected parameter '{name}' in HBM, found it in {buffer}")
+        for op in self.body.walk():
+            for attribute in op.attributes.values():
+                if isinstance(attribute, Mark):
+                    attribute.verify_on(op)
 
     def print(self, printer: Printer) -> None:
         tensors, constants = self.tensors, self.constants
@@ -151,6 +168,10 @@ class KernelOp(IRDLOperation):
             attributes=attributes.data if attributes is not None else {},
             regions=[parser.parse_region(arguments)],
         )
+
+
+def _is_parameter(entry: Literal) -> bool:
+    return isinstance(entry, tuple) and len(entry) in (1, 2) and isinstance(entry[0], str)
 
 
 def kernels(module: ModuleOp) -> list[KernelOp]:
@@ -264,6 +285,10 @@ class RegisterAllocOp(IRDLOperation):
             result_types=[RegisterType()],
             properties={"initial": LiteralAttr(initial) if initial is not None else None},
         )
+
+    def verify_(self) -> None:
+        if self.initial is not None and not isinstance(self.initial.data, int):
+            raise VerifyException(f"expected an integer in a register, found {self.initial.data!r}")
 
 
 class LoopOp(ArgumentsOp):

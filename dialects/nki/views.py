@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from gpsimd_compiler.dialects.nki.storage import Buffer, TensorType, tensor_type
+from gpsimd_compiler.dialects.nki.storage import Buffer, RegisterType, TensorType, tensor_type
 from gpsimd_compiler.dtypes import DType
 
 Pattern = tuple[tuple[int, int], ...]
@@ -172,9 +172,13 @@ class View:
         _verify_inside("columns", _extremes(self.pattern[1:], self.offset - first * width), width)
 
     def _verify_index(self, index: DynamicIndex) -> None:
+        if index.extent < 1:
+            raise VerifyException(f"expected an index below a positive bound, found {index.extent}")
         if not isinstance(index.source, View):
             if index.per_row:
                 raise VerifyException("expected a tile as vector_offset, found a register")
+            if not isinstance(index.source.type, RegisterType):
+                raise VerifyException(f"expected a register as index, found {index.source.type}")
             return
         index.source.verify()
         expected = (self.rows, 1) if index.per_row else (1, 1)
