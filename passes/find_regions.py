@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Unproven
-from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
@@ -81,7 +81,9 @@ class FindRegions(ModulePass):
     trim: bool = True
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        names = (f"region{number}" for number in count())
+        taken = {inner.callee for inner in op.walk() if isinstance(inner, gpsimd.CallOp)}
+        taken |= {kernel.sym_name.data for kernel in nki.kernels(op)}
+        names = (name for number in count() if (name := f"region{number}") not in taken)
         for kernel in nki.kernels(op):
             ranges = KernelRanges(kernel)
             objections = _objections(kernel, ranges, self.trim)

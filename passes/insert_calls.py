@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
@@ -74,5 +74,7 @@ class InsertCalls(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         taken = {inner.callee for inner in op.walk() if isinstance(inner, gpsimd.CallOp)}
+        taken |= {inner.sym_name.data for inner in op.ops if isinstance(inner, irregular.TableOp)}
+        taken |= {kernel.sym_name.data for kernel in nki.kernels(op)}
         for kernel in nki.kernels(op):
             _insert_calls(kernel, taken)

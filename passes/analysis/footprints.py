@@ -44,6 +44,13 @@ def _byte_offsets(pattern: Pattern, size: int, start: int) -> Indices:
     return pattern_offsets(pattern) * size + start
 
 
+def is_aligned(view: nki.View) -> bool:
+    """Whether its elements start at multiples of their size, so that none straddles two others."""
+    base = (placement(view.tensor) or (0, 0))[1]
+    stride = view.index.stride if view.index is not None else 0
+    return base % view.dtype.size == stride % view.dtype.size == 0
+
+
 def reach(view: nki.View) -> nki.View:
     """A static view of everything that a view could touch."""
     return view if view.index is None else nki.View.whole(view.tensor)

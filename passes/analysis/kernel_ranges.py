@@ -23,6 +23,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis import obstacles
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, column_ranges
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Read, Step, dependences
+from gpsimd_compiler.passes.analysis.footprints import is_aligned
 from gpsimd_compiler.passes.analysis.intervals import (
     MOST_DISTINCT_LANES,
     FloatRange,
@@ -161,7 +162,7 @@ class KernelRanges:
     def _read(self, read: Read, facts: Facts) -> Lanes:
         """The ranges that a read finds. What they rest on is added to `facts`."""
         view = read.view
-        if not has_ranges(view.dtype):
+        if not has_ranges(view.dtype) or not is_aligned(view):
             return (any_element(view.dtype),)
         if read.is_untouched:
             return self._initial(read, facts)
@@ -182,7 +183,7 @@ class KernelRanges:
 
     def _result_as(self, writer: int, dtype: DType, facts: Facts) -> Lanes:
         unknown = (any_element(dtype),)
-        if writer == NOBODY or (written := self.written[writer]) is None:
+        if writer == NOBODY or (written := self.written[writer]) is None or not is_aligned(written):
             return unknown
         is_word = dtype.is_integer and written.dtype.is_integer and dtype.size == 4
         if written.dtype != dtype and not (is_word and written.dtype.size == 4):
@@ -197,7 +198,7 @@ class KernelRanges:
             facts.premises |= {f"--freeze {name}"} if name is not None else set[str]()
             if (table := self._table(read)) is not None:
                 return table.ranges
-            elements = contents.reshape(-1).view(view.dtype.numpy)
+            elements = _whole_elements(contents, view.dtype)
             if view.index is not None:
                 return column_ranges(elements.reshape(-1, 1))
             offsets = pattern_offsets(view.pattern, view.offset)
@@ -216,7 +217,8 @@ class KernelRanges:
             return None
         key = (view.tensor, view.dtype, view.offset, view.pattern[1:], index.stride, index.extent)
         if key not in self._tables:
-            self._tables[key] = Table.read_by(view, self._names.get(view.tensor, "table"), contents)
+            name = self._names.get(view.tensor, "table")
+            self._tables[key] = Table.read_by(view, name, _whole_elements(contents, view.dtype))
         return self._tables[key]
 
 
@@ -240,6 +242,11 @@ def _lift_alone(op: nki.InstructionOp, operands: dict[str, Lanes]) -> _Outcome:
     result = lift(op, tiles, BodyBuilder(InsertPoint.at_end(block), ranges))
     found = tuple(dict.fromkeys(obstacles.value_obstacles(op, tiles, block, ranges)))
     return _Outcome(ranges[result], found, obstacles.rounds_integers(op, block, ranges))
+
+
+def _whole_elements(contents: NDArray[Any], dtype: DType) -> NDArray[Any]:
+    raw = contents.reshape(-1).view(np.uint8)
+    return raw[: len(raw) - len(raw) % dtype.size].view(dtype.numpy)
 
 
 def _declared_range(dtype: DType, low: float, high: float) -> Range:

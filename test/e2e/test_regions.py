@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 from frontend_support import EXAMPLES, SMALL_SIZES, nisa, nl, tile
 from region_support import Case, Offloaded, built, integers, scalar, stored, tiled
+from xdsl.context import Context
 
-from gpsimd_compiler.dialects import nki
+import gpsimd_nki as gp
+from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file
 from gpsimd_compiler.lowering.cpp import print_operators
+from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
 from gpsimd_compiler.sim.interpreter import BoundsError
 
 
@@ -258,3 +261,18 @@ def test_example(name, offload):
         assert result.reasons
     if name == "ngram_hash":
         assert result.calls
+
+
+def test_generated_names_avoid_tables_and_hand_written_operators():
+    def kernel(x, test_regions):
+        rows = gather(test_regions, scalar(nl.load(x), nl.bitwise_and, 15))
+        gp.call("region0", ins=[rows], outs=[result := tile(8, 3)])
+        return stored(result)
+
+    inputs = {"x": integers(8, 1), "test_regions": integers(16, 3)}
+    module = Case(kernel, inputs, ["test_regions"]).module()
+    for each in (*deciding_passes("always"), *REWRITING_PASSES):
+        each.apply(Context(), module)
+        module.verify()
+    callees = [op.callee for op in module.walk() if isinstance(op, gpsimd.CallOp)]
+    assert callees == ["test_regions_1", "region0"]

@@ -88,3 +88,20 @@ def test_an_assumption_is_a_premise_only_where_it_is_needed(most, premises):
 
     facts = last_facts(body, assume=["uint32-wraps"])
     assert (facts.obstacle, facts.premises) == (None, premises)
+
+
+def test_nothing_is_known_of_elements_that_straddle_others():
+    def body(t, x):
+        first, second = (nl.ndarray((8, 4), nl.int32, nl.sbuf, address=(0, n)) for n in (0, 2))
+        nisa.memset(first, 1)
+        nisa.tensor_copy(tile(8, 1), second[:, :1])
+
+    assert bounds(last_facts(body)) == ANY
+
+
+def test_frozen_bytes_may_be_read_as_words_that_do_not_fill_them():
+    def kernel(x):
+        nisa.dma_copy(tile(1, 1), x.ap([[1, 1], [1, 1]], dtype=nl.int32))
+
+    module = Case(kernel, {"x": np.uint8([[1, 1, 0, 0, 9]])}, ["x"]).module()
+    assert bounds(KernelRanges(nki.only_kernel(module)).facts[-2]) == [(257, 257)]
