@@ -13,6 +13,7 @@ from gpsimd_compiler.passes.builder import BodyBuilder, width
 from gpsimd_compiler.passes.expand_wide_arithmetic import LARGEST_DIVISOR
 from gpsimd_compiler.passes.rules.corrections import Remainder, followers, remainders
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
+from gpsimd_compiler.passes.rules.integers import summands
 from gpsimd_compiler.passes.rules.quotients import Quotient, estimated_quotient
 from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 
@@ -59,14 +60,12 @@ def _merge_horner_step(op: Operation, builder: BodyBuilder) -> SSAValue | None:
     """`((y mod p) * k + d) mod p` is `(y * k + d) mod p`, if neither sum wraps around."""
     if not isinstance(op, arith.RemUIOp) or not isinstance(op.lhs.owner, arith.ExtUIOp):
         return None
-    total, ranges = op.lhs.owner.input.owner, builder.ranges
-    if not isinstance(total, arith.AddiOp | arith.OrIOp) or literal_values(op.rhs) is None:
+    if (width(op.lhs.owner.input), width(op.result)) != (32, 64):
         return None
-    if isinstance(total, arith.OrIOp) and any(
-        x.ones & y.ones for x, y in ranges.by_lane(total.lhs, total.rhs)
-    ):
+    ranges = builder.ranges
+    if literal_values(op.rhs) is None or (terms := summands(op.lhs.owner.input, ranges)) is None:
         return None
-    for term, digit in ((total.lhs, total.rhs), (total.rhs, total.lhs)):
+    for term, digit in (terms, terms[::-1]):
         scale = term.owner
         if not isinstance(scale, arith.ShLIOp | arith.MuliOp):
             continue
@@ -101,6 +100,7 @@ class RaiseRemainders(ModulePass):
 
     Limits: the bound assumes the worst rounding at each step, so a correction that is missing but
     could only fire in theory also blocks the rule. Numbers beyond 64 bits take several remainders.
+    Steps are merged only if each is fully corrected, and all have the same divisor.
     """
 
     name = "raise-remainders"

@@ -60,7 +60,7 @@ class RaiseTableProducts(ModulePass):
     """Replaces lookups in a table of precomputed products by 64-bit multiplications.
 
     Preconditions: every column of the table is the low or the high word of `row * a + b` modulo
-    2**64, for constants of its own. That is checked on every entry, so one wrong entry anywhere
+    2**64, for constants of its own. That is checked on every entry, so one that does not fit
     leaves the table alone. The columns may be in any order, and the two words of a product may be
     in different tables. The bounds check on the index stays.
 

@@ -77,7 +77,11 @@ def products(rows: NDArray[Any]) -> list[Product] | None:
                 found[position], found[partner] = guess, guess._replace(high=False)
                 break
         else:
-            if not _holds(guess := _lone_high_word(column), column):
+            # A low word whose last entry is one too large would pass as a high word with a carry.
+            is_nearly_low = len(column) > 3 and _holds(
+                _through(*starts[position], False), column[:-1]
+            )
+            if is_nearly_low or not _holds(guess := _lone_high_word(column), column):
                 return None
             found[position] = guess
     return [found[position] for position in range(len(columns))]

@@ -8,10 +8,14 @@ from typing import NamedTuple
 from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
+from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
 from gpsimd_compiler.passes.builder import BodyBuilder, width
 
 _DEEPEST = 12
+
+_Source = SSAValue | tuple[irregular.Pick, ...]
+"""A value, or the lanes of a take that would give it."""
 
 
 class _Field(NamedTuple):
@@ -19,7 +23,7 @@ class _Field(NamedTuple):
 
     start: int
     stop: int
-    source: SSAValue
+    source: _Source
     shift: int
 
 
@@ -62,6 +66,8 @@ class _Fields:
         op = value.owner
         if isinstance(op, arith.ExtUIOp | arith.TruncIOp) and width(op.input) > 1:
             return self.of(op.input, depth)
+        if isinstance(op, irregular.TakeOp):
+            return self._taken(op, depth)
         if isinstance(op, arith.OrIOp):
             return _joined(self.of(op.lhs, depth), self.of(op.rhs, depth))
         if not isinstance(op, arith.ShLIOp | arith.ShRUIOp | arith.AndIOp):
@@ -76,10 +82,29 @@ class _Fields:
             return None
         return _clipped(self.of(op.lhs, depth), lowest.bit_length() - 1, constant.bit_length())
 
+    def _taken(self, op: irregular.TakeOp, depth: int) -> list[_Field] | None:
+        """Lanes that were all cut in the same way could as well be moved first and cut then."""
+        found = {source: self.of(source, depth) for source in op.sources}
+        cuts = {tuple((f.start, f.stop, f.shift) for f in fields) for fields in found.values()}
+        if len(cuts) > 1:
+            return None
+        taken: list[_Field] = []
+        for n, field in enumerate(found[op.sources[0]]):
+            picks = tuple(_pick(found[source][n].source, lane) for source, lane in op.picks)
+            if any(source.type != op.result.type for source, _ in picks):
+                return None
+            taken.append(field._replace(source=picks))
+        return taken
+
+
+def _pick(source: _Source, lane: int) -> irregular.Pick:
+    return (source, lane) if isinstance(source, SSAValue) else source[min(lane, len(source) - 1)]
+
 
 def _build(field: _Field, bits: int, builder: BodyBuilder) -> SSAValue:
     first, length = field.start - field.shift, field.stop - field.start
-    value = builder.binary(arith.ShRUIOp, field.source, first)
+    source = field.source if isinstance(field.source, SSAValue) else builder.take(field.source)
+    value = builder.binary(arith.ShRUIOp, source, first)
     value = builder.resize(builder.binary(arith.AndIOp, value, (1 << length) - 1), bits)
     return builder.binary(arith.ShLIOp, value, field.start)
 

@@ -120,6 +120,11 @@ class _Case:
     def depends_only_on_r(self, form: _Form) -> bool:
         return (form.of_q + form.of_x * self.divisor) % _WORD == 0
 
+    def settled(self, form: _Form) -> _Form:
+        """The form as a number, if the case has just one r and that decides it."""
+        is_decided = self.low == self.high and self.depends_only_on_r(form)
+        return _number(form.of_x * self.low + form.constant) if is_decided else form
+
     def evaluate(self, op: Operation, operands: Sequence[_Form]) -> _Form | None:
         if isinstance(op, _LINEAR):
             return _linear(op, *operands)
@@ -127,7 +132,7 @@ class _Case:
             return _number(operands[0].constant & 1)
         if isinstance(op, arith.SelectOp):
             return operands[1] if operands[0].constant & 1 else operands[2]
-        left, right = operands
+        left, right = map(self.settled, operands)
         if type(op) in _BITWISE:
             is_known = left.is_constant and right.is_constant
             return _number(_BITWISE[type(op)](left.constant, right.constant)) if is_known else None
@@ -231,6 +236,8 @@ def _refined(cases: Sequence[_Case], op: Operation) -> list[_Case] | None:
 
 def _addend(case: _Case, form: _Form) -> int | None:
     """The k for which the form is `r mod p + k` throughout the case."""
+    if case.low == case.high and (number := case.settled(form)).is_constant:
+        return _signed(number.constant - case.low % case.divisor)
     multiple = case.low // case.divisor
     if form.of_x != 1 or not case.depends_only_on_r(form) or case.high // case.divisor != multiple:
         return None

@@ -1,6 +1,6 @@
 """Float32 arithmetic on whole numbers, done in integers.
 
-All three rules rest on two facts: integers up to 2**24 convert exactly, and rounding to nearest is
+All the rules rest on two facts: integers up to 2**24 convert exactly, and rounding to nearest is
 monotonic. The sign of a zero is kept wherever it could be seen.
 """
 
@@ -160,4 +160,25 @@ def compare_in_integers(op: Operation, builder: BodyBuilder) -> SSAValue | None:
     return builder.add(arith.CmpiOp(left.build(), right.build(), relation))
 
 
-FLOAT_RULES = (compute_in_integers, drop_exact_rounding, compare_in_integers)
+def round_by_adding(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """Floats from 2**23 to 2**24 are one apart, so an even constant that lands there rounds."""
+    if not isinstance(op, arith.AddfOp):
+        return None
+    for value, constant in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+        listed, known = literal_values(constant), builder.ranges.floating(value)
+        if listed is None or known.whole or known.nan:
+            continue
+        if all(
+            0 < magic <= FLOAT32_EXACT
+            and magic % 2 == 0
+            and FLOAT32_EXACT // 2 - magic <= known.low
+            and known.high <= FLOAT32_EXACT - magic
+            for magic in listed
+        ):
+            rounded = builder.add(irregular.RoundOp(value))
+            total = builder.binary(arith.AddiOp, rounded, builder.constant(listed))
+            return builder.add(arith.SIToFPOp(total, f32))
+    return None
+
+
+FLOAT_RULES = (compute_in_integers, round_by_adding, drop_exact_rounding, compare_in_integers)

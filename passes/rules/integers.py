@@ -6,13 +6,26 @@ from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular
-from gpsimd_compiler.passes.analysis.body_ranges import literal_values
+from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, literal_values
 from gpsimd_compiler.passes.analysis.transfer import predicate
 from gpsimd_compiler.passes.builder import BodyBuilder, width
 
 _COMMUTATIVE = (arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp)
 _SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
 _EXTREMES = (arith.MinSIOp, arith.MaxSIOp, arith.MinUIOp, arith.MaxUIOp)
+
+
+def _are_disjoint(left: SSAValue, right: SSAValue, ranges: BodyRanges) -> bool:
+    return not any(x.ones & y.ones for x, y in ranges.by_lane(left, right))
+
+
+def summands(value: SSAValue, ranges: BodyRanges) -> tuple[SSAValue, SSAValue] | None:
+    """The operands of a sum, or of an OR that equals one."""
+    op = value.owner
+    if not isinstance(op, arith.AddiOp | arith.OrIOp):
+        return None
+    is_sum = isinstance(op, arith.AddiOp) or _are_disjoint(op.lhs, op.rhs, ranges)
+    return (op.lhs, op.rhs) if is_sum else None
 
 
 def fold_known_value(op: Operation, builder: BodyBuilder) -> SSAValue | None:
@@ -56,9 +69,22 @@ def disjoint_sum_to_or(op: Operation, builder: BodyBuilder) -> SSAValue | None:
     """`x + y` and `x ^ y` are `x | y` if no bit can be set in both."""
     if not isinstance(op, arith.AddiOp | arith.XOrIOp):
         return None
-    if any(x.ones & y.ones for x, y in builder.ranges.by_lane(op.lhs, op.rhs)):
+    if not _are_disjoint(op.lhs, op.rhs, builder.ranges):
         return None
     return builder.binary(arith.OrIOp, op.lhs, op.rhs)
+
+
+def cancel_constant(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`(x + c) - c` is `x`, also where the sum has become an OR."""
+    if not isinstance(op, arith.AddiOp | arith.SubiOp):
+        return None
+    if (terms := summands(op.lhs, builder.ranges)) is None:
+        return None
+    first, second = builder.ranges.uniform(terms[1]), builder.ranges.uniform(op.rhs)
+    if first is None or second is None:
+        return None
+    total = first + second if isinstance(op, arith.AddiOp) else first - second
+    return terms[0] if total % (1 << width(op.result)) == 0 else None
 
 
 def decide_extreme(op: Operation, builder: BodyBuilder) -> SSAValue | None:
@@ -105,6 +131,7 @@ INTEGER_RULES = (
     move_constant_right,
     drop_neutral_operand,
     multiply_to_shift,
+    cancel_constant,
     disjoint_sum_to_or,
     decide_extreme,
     decide_select,
