@@ -40,6 +40,14 @@ class _Driver(xDSLOptMain):
 
         return Job.of_file(load_kernel_file(self.get_input_name())).module()
 
+    def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
+        try:
+            return super().prepare_input()
+        except ValueError as error:
+            raise InputError(
+                str(error), fix="name the file .mlir or .py, or pass it on standard input"
+            ) from error
+
     def apply_passes(self, prog: ModuleOp) -> None:
         self.module = prog
         super().apply_passes(prog)

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import lit.formats
 
+from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+
 here = Path(__file__).parent
+pipeline = (*deciding_passes("always"), *REWRITING_PASSES)
 
 config.name = "gpsimd-compiler"
 config.test_format = lit.formats.ShTest()
@@ -22,5 +25,8 @@ config.substitutions += [
         "gpsimd-opt %s --split-input-file --verify-diagnostics --parsing-diagnostics"
         " | filecheck %s",
     ),
+    # Ends a pipe, whose output must be the test's own input.
+    ("UNCHANGED", "cat > %t && gpsimd-opt %s --split-input-file | diff - %t"),
+    ("%pipeline", "'" + ",".join(str(step.spec()) for step in pipeline) + "'"),
     ("%examples", str(here.parent.parent / "examples")),
 ]

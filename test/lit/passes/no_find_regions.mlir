@@ -1,0 +1,78 @@
+// RUN: gpsimd-opt %s --split-input-file -p find-regions | filecheck %s
+
+// Without a range, the product may be rounded.
+nki.kernel @rounded(%x: !nki.tensor<int32[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_scalar(dst = %b, data = %a, op0 = multiply, operand0 = 3)
+  nki.dma_copy(dst = %x, src = %b)
+  nki.return %x
+}
+// CHECK-LABEL: @rounded
+// CHECK-NOT:   irregular.member
+// CHECK:       irregular.declined 1 "its integers may pass 2^24{{.*}}" unless "--range ARG=LO:HI"
+
+// -----
+
+// Floating-point work is for the other engines.
+nki.kernel @dense(%x: !nki.tensor<bfloat16[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<bfloat16[8, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<bfloat16[8, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %b, data1 = %a, data2 = %a, op = multiply)
+  nki.dma_copy(dst = %x, src = %b)
+  nki.return %x
+}
+// CHECK-LABEL: @dense
+// CHECK-NOT:   irregular.member
+// CHECK:       irregular.declined 1 "floating-point work
+
+// -----
+
+// The hardware's result is not documented for every count.
+nki.kernel @any_shift(%x: !nki.tensor<int32[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %b, data1 = %a, data2 = %a, op = left_shift)
+  nki.dma_copy(dst = %x, src = %b)
+  nki.return %x
+}
+// CHECK-LABEL: @any_shift
+// CHECK-NOT:   irregular.member
+// CHECK:       irregular.declined 1 "a shift count may lie outside 0 to 31
+
+// -----
+
+// The remark names the assumption that would help.
+nki.kernel @overflow(%x: !nki.tensor<uint32[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<uint32[8, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<uint32[8, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %b, data1 = %a, data2 = %a, op = add)
+  nki.dma_copy(dst = %x, src = %b)
+  nki.return %x
+}
+// CHECK-LABEL: @overflow
+// CHECK-NOT:   irregular.member
+// CHECK:       irregular.declined 1 {{.*}} unless "--assume uint32-wraps"
+
+// -----
+
+// Calls are only known to work before the first run-time loop.
+nki.kernel @after_loop(%x: !nki.tensor<int32[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.fori_loop(lower = 0, upper = 2) do {
+  ^bb0(%i: !nki.register):
+    nki.dma_copy(dst = %a, src = %x)
+  }
+  nki.tensor_tensor(dst = %b, data1 = %a, data2 = %a, op = add)
+  nki.dma_copy(dst = %x, src = %b)
+  nki.return %x
+}
+// CHECK-LABEL: @after_loop
+// CHECK-NOT:   irregular.member
+// CHECK:       irregular.declined 1 "it comes in or after a run-time loop
