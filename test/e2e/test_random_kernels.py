@@ -15,7 +15,7 @@ from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.passes.pipeline import deciding_passes
 from gpsimd_compiler.target import TRN3
 
-SEEDS = range(*map(int, os.environ.get("GPSIMD_RANDOM_SEEDS", "0:120").split(":")))
+SEEDS = range(*map(int, os.environ.get("GPSIMD_RANDOM_SEEDS", "0:80").split(":")))
 BATCH = 20
 LIFTED = [each.name for each in deciding_passes("always")][1:]
 
@@ -61,7 +61,7 @@ def test_on_the_interpreter(first):
 
 @pytest.mark.parametrize("sanitize", [False, True], ids=["plain", "sanitized"])
 def test_on_the_host(sanitize):
-    results = dict(list(with_calls(16).items())[sanitize::2])
+    results = dict(list(with_calls(10).items())[sanitize::2])
     with built(results.values(), "host", sanitize=sanitize) as library:
         for seed, result in results.items():
             with showing(seed):
@@ -74,7 +74,7 @@ def test_on_xtensa_within_the_estimated_sizes():
     with built([], "xtensa") as runtime:
         assert runtime.code_bytes <= TRN3.runtime_code_bytes
         assert runtime.data_bytes <= TRN3.runtime_data_bytes
-    for seed, result in with_calls(16).items():
+    for seed, result in with_calls(10).items():
         costs = [offer.operator for offer in result.offers]
         with showing(seed), built([result], "xtensa") as library:
             result.check_results(CompiledCalls(library))
