@@ -6,7 +6,6 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 
@@ -28,7 +27,11 @@ class DType(StrEnum):
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
-        return np.dtype(getattr(ml_dtypes, self.value, self.value))
+        if hasattr(np, self.value):
+            return np.dtype(self.value)
+        import ml_dtypes  # Slow to load, and most runs of gpsimd-opt can do without it.
+
+        return np.dtype(getattr(ml_dtypes, self.value))
 
     @cached_property
     def size(self) -> int:

@@ -81,7 +81,7 @@ def _schema_error(data: Any) -> str | None:
     import jsonschema  # Slow to import, and only needed for reading.
 
     try:
-        jsonschema.validate(data, json.loads(SCHEMA.read_text()))
+        jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text())).validate(data)
     except jsonschema.ValidationError as error:
         return f"at {error.json_path}, {error.message[:200]}"
     return None

@@ -19,7 +19,7 @@ from gpsimd_compiler.passes.simplify_regions import SimplifyRegions
 
 
 def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
-    """Up to the choice of regions. The kernel's instructions are only marked, not changed."""
+    """Up to the choice of regions. No instruction of the kernel is replaced yet."""
     return (
         FindRegions(trim=offload != "always"),
         LiftRegions(),

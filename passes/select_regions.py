@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.passes.analysis.cost import OperatorCost
+from gpsimd_compiler.passes.analysis.cost import OperatorCost, instructions_ns
 from gpsimd_compiler.passes.analysis.offers import Offer, offers
 from gpsimd_compiler.passes.analysis.outline import Outline
 from gpsimd_compiler.passes.remarks import decline
@@ -19,16 +19,18 @@ Offload = Literal["auto", "always", "never"]
 
 _MARGIN = 1.1
 """How much faster a call must be modelled to be, since the model is rough."""
-_WIDE_LANES = 64
+_LEAST_SHARE = 0.01
+"""A call reorders the kernel around it, which may cost more than a gain below this."""
+_WIDE_ELEMENTS = 32 * TRN3.partitions
 
 
 def _why_slower(offer: Offer, cost: OperatorCost) -> str:
-    if offer.builtin_ns < _MARGIN * TRN3.timing.call_ns:
+    if cost.ns < 2 * TRN3.timing.call_ns:
         return "too little work to pay for a call"
+    if max(op.view("dst").size for op in offer.members) >= _WIDE_ELEMENTS:
+        return "wide work, which built-in instructions do faster than eight scalar cores"
     if cost.uses_soft_float:
         return "its float32 rounding cannot be proved away, and soft-float is too slow"
-    if max(op.view("dst").lanes for op in offer.members) >= _WIDE_LANES:
-        return "wide work, which built-in instructions do faster than eight scalar cores"
     return "an operator would not be clearly faster than the built-in instructions"
 
 
@@ -77,9 +79,9 @@ class SelectRegions(ModulePass):
     """Keeps the maps that are to become calls, and dissolves the rest with a reason.
 
     With `offload=auto` a call must be modelled as at least 10% faster than the instructions that it
-    replaces; `always` ignores the price, and `never` keeps none. In every mode the operators must
-    fit a core's code, data and stack together, and their tiles must fit SBUF. Where they do not,
-    those that gain most come first.
+    replaces, and save 1% of the whole kernel; `always` ignores the price, and `never` keeps none.
+    In every mode the operators must fit a core's code, data and stack together, and their tiles
+    must fit SBUF. Where they do not, those that gain most come first.
 
     Preconditions: maps in their final form, after `expand-wide-arithmetic`.
 
@@ -92,7 +94,7 @@ class SelectRegions(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in nki.kernels(op):
-            chosen = self._affordable(op, offers(kernel))
+            chosen = self._affordable(op, kernel)
             if not chosen or _misfit(kernel, chosen) is None:
                 continue
             fitting: list[Offer] = []
@@ -103,8 +105,9 @@ class SelectRegions(ModulePass):
                     _reject(op, offer, reason)
         irregular.erase_unused_tables(op)
 
-    def _affordable(self, module: ModuleOp, found: list[Offer]) -> list[Offer]:
-        chosen: list[Offer] = []
+    def _affordable(self, module: ModuleOp, kernel: nki.KernelOp) -> list[Offer]:
+        chosen, found = list[Offer](), offers(kernel)
+        least_gain = _LEAST_SHARE * instructions_ns(list(kernel.body.ops)) if found else 0
         for offer in sorted(found, key=_gain, reverse=True):
             costs = [cast(OperatorCost, other.operator) for other in chosen]
             if self.offload == "never":
@@ -120,6 +123,9 @@ class SelectRegions(ModulePass):
                 )
             elif self.offload == "auto" and offer.builtin_ns < _MARGIN * cost.ns:
                 _reject(module, offer, _why_slower(offer, cost), "--offload always")
+            elif self.offload == "auto" and _gain(offer) < least_gain:
+                reason = f"it would save less than {_LEAST_SHARE:.0%} of the kernel's time"
+                _reject(module, offer, reason, "--offload always")
             elif (limit := _exceeded_limit([*costs, cost])) is not None:
                 _reject(module, offer, limit)
             else:

@@ -41,8 +41,8 @@ class LoopBuilder(BodyBuilder):
         body.args[0].name_hint = name
         loop = scf.ForOp(self.index(0), count, self.index(1), [], body)
         loop.attributes[gpsimd.INDEPENDENT] = UnitAttr()
-        if unroll > 1:
-            loop.attributes[gpsimd.UNROLL] = IntegerAttr(unroll, i64)
+        # Also a factor of 1 is stated, or the C++ compiler may unroll beyond our size estimate.
+        loop.attributes[gpsimd.UNROLL] = IntegerAttr(unroll, i64)
         self.insert(loop)
         with self.inside(body):
             yield body.args[0]

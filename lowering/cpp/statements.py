@@ -16,6 +16,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.lowering.cpp.cursors import walks
 from gpsimd_compiler.lowering.cpp.expressions import Expression, expression, type_name
 
 _LONGEST_INLINED = 56
@@ -40,6 +41,7 @@ class Statements:
         self._comments, self._last_comment = comments, None
         self._values: dict[SSAValue, Expression] = {}
         self._taken: Counter[str] = Counter()
+        self._walked: dict[Operation, str] = {}
         self._depth = 1
         self._line("gp::Call c(call);")
         for side, tiles in (("in", operator.ins), ("out", operator.outs)):
@@ -60,14 +62,15 @@ class Statements:
         self._depth, self._taken, self._last_comment = self._depth - 1, taken, None
         self._line(closing)
 
-    def _name(self, value: SSAValue) -> str:
-        hint = value.name_hint or "v"
+    def _fresh(self, hint: str) -> str:
         stem = hint if _PLAIN_NAME.fullmatch(hint) and hint not in _RESERVED else "v"
         number = self._taken[stem]
         self._taken[stem] += 1
-        name = f"{stem}{number}" if number or len(stem) == 1 else stem
-        self._values[value] = Expression(name)
-        return name
+        return f"{stem}{number}" if number or len(stem) == 1 else stem
+
+    def _name(self, value: SSAValue) -> str:
+        self._values[value] = Expression(self._fresh(value.name_hint or "v"))
+        return self._text(value)
 
     def _text(self, value: SSAValue) -> str:
         return self._values[value].text
@@ -121,11 +124,9 @@ class Statements:
             case gpsimd.DataOp():
                 self._data(op)
             case memref.LoadOp():
-                self._define(op, Expression(self._element(op.memref, op.indices)), may_inline=False)
+                self._define(op, Expression(self._accessed(op)), may_inline=False)
             case memref.StoreOp():
-                self._statement(
-                    op, f"{self._element(op.memref, op.indices)} = {self._text(op.value)};"
-                )
+                self._statement(op, f"{self._accessed(op)} = {self._text(op.value)};")
             case gpsimd.SplitOp():
                 share = self._name(op.begin)
                 self._line(f"const gp::Range {share} = c.split({op.count.value.data});")
@@ -191,6 +192,21 @@ class Statements:
         src_pitch, dst_pitch = reversed(pitches) if is_fetch else pitches
         return f"c.dma_2d({dst}, {src}, {op.row_bytes}, {partitions}, {src_pitch}, {dst_pitch})"
 
+    def _start_cursors(self, loop: scf.ForOp) -> list[str]:
+        """Declares a pointer for each array that the loop walks, and gives their steps."""
+        cursors: dict[tuple[str, int], str] = {}
+        for op, walk in walks(loop).items():
+            subscripts = ("0" if index is None else self._text(index) for index in walk.indices)
+            key = (self._text(walk.array) + "".join(f"[{s}]" for s in subscripts), walk.stride)
+            if key not in cursors:
+                cursors[key] = self._fresh(f"{walk.array.name_hint}_at")
+                self._line(f"auto *{cursors[key]} = &{key[0]};")
+            self._walked[op] = f"{cursors[key]}[{walk.offset}]"
+        return [f"{name} += {stride}" for (_, stride), name in cursors.items()]
+
+    def _accessed(self, op: memref.LoadOp | memref.StoreOp) -> str:
+        return self._walked.get(op) or self._element(op.memref, op.indices)
+
     def _for(self, op: scf.ForOp) -> None:
         counter, *carried = op.body.block.args
         for variable, initial, result in zip(carried, op.iter_args, op.res, strict=True):
@@ -198,10 +214,13 @@ class Statements:
                 f"{type_name(variable.type)} {self._name(variable)} = {self._text(initial)};"
             )
             self._values[result] = self._values[variable]
+        taken, steps = self._taken.copy(), list[str]()
         if isinstance(factor := op.attributes.get(gpsimd.UNROLL), IntegerAttr):
+            steps = self._start_cursors(op) if cast(IntegerAttr, factor).value.data > 1 else []
+            taken = self._taken.copy()
             self._line(f"UNROLL({cast(IntegerAttr, factor).value.data})")
-        taken, name, step = self._taken.copy(), self._name(counter), self._text(op.step)
-        advance = f"++{name}" if step == "1" else f"{name} += {step}"
+        name, step = self._name(counter), self._text(op.step)
+        advance = ", ".join([f"++{name}" if step == "1" else f"{name} += {step}", *steps])
         limit = self._values[op.ub].under("<", False)
         with self._braces(
             f"for (uint32_t {name} = {self._text(op.lb)}; {name} < {limit}; {advance})"

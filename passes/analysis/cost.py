@@ -17,7 +17,7 @@ from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS
-from gpsimd_compiler.passes.analysis.blocking import Blocking, rows_innermost, unroll_factor
+from gpsimd_compiler.passes.analysis.blocking import Blocking, unroll_factor
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.stages import Stage, Stages
 from gpsimd_compiler.target import TRN3
@@ -26,9 +26,7 @@ _TIMING = TRN3.timing
 _LOOP_INSTRUCTIONS = 4
 _LANE_SETUP_INSTRUCTIONS = 8
 _SOFT_FLOAT_CALL_INSTRUCTIONS = 6
-_LOOP_SETUP_INSTRUCTIONS = 16
-_FLATTENED_INSTRUCTIONS = 600
-"""Up to this size, the C++ compiler may also unroll both loops of a stage completely."""
+_LOOP_SETUP_INSTRUCTIONS = 32
 _OPERATOR_FIXED_BYTES = 768
 _BYTES_PER_INSTRUCTION = 6
 """Three, and as much again for spills and literals."""
@@ -109,10 +107,8 @@ def _instructions(stage: Stage) -> int:
 def _code_bytes(stage: Stage, blocks: Blocking) -> int:
     size, unroll = _instructions(stage), unroll_factor(stage, blocks)
     # An unrolled loop is followed by one for the rows that are left over.
-    inner = size * (unroll + (unroll > 1)) + _LANE_SETUP_INSTRUCTIONS
-    outer_trips = stage.lanes if rows_innermost(stage, blocks) else blocks.rows_per_block
-    flattened = size * stage.lanes * blocks.rows_per_block + outer_trips * _LOOP_SETUP_INSTRUCTIONS
-    return _BYTES_PER_INSTRUCTION * max(inner, min(flattened, _FLATTENED_INSTRUCTIONS))
+    instructions = size * (unroll + (unroll > 1)) + _LOOP_SETUP_INSTRUCTIONS
+    return _BYTES_PER_INSTRUCTION * (instructions + 2 * len(stage.lane_constants))
 
 
 @dataclass(frozen=True)

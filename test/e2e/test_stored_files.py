@@ -1,0 +1,36 @@
+"""What earlier releases wrote still opens. The files in test/stored are never regenerated."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from cli_support import gpsimd
+
+STORED = Path(__file__).parents[1] / "stored"
+FOLDERS = sorted(STORED.glob("*/folder"))
+
+
+def name(path):
+    return path.relative_to(STORED).as_posix()
+
+
+@pytest.mark.parametrize("on", ["interpreter", "host"])
+@pytest.mark.parametrize("folder", FOLDERS, ids=name)
+def test_a_folder_runs(folder, on):
+    assert gpsimd("run", folder, "--on", on, "--json").json["matches_reference"]
+
+
+@pytest.mark.parametrize("folder", FOLDERS, ids=name)
+def test_a_folder_is_recognised_as_ours(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "out")
+    (source,) = folder.glob("original/*.py")
+    assert gpsimd("compile", source, "-o", tmp_path / "out", "--no-verify").status == 0
+
+
+@pytest.mark.parametrize("path", sorted(STORED.rglob("*.mlir")), ids=name)
+def test_ir_is_lowered(path):
+    command = [Path(sys.executable).with_name("gpsimd-opt"), path, "-t", "gpsimd-cpp"]
+    passes = "raise-remainders,expand-wide-arithmetic,insert-calls,schedule-operators"
+    assert b"GPSIMD_OP(" in subprocess.check_output([*command, "-p", passes])
