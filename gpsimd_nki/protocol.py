@@ -57,6 +57,14 @@ def tag(site: int, role: Role, arg: int, chunk: int) -> int:
     return MARK + 4096 * site + 512 * role + 32 * arg + chunk
 
 
+def untag(value: int) -> tuple[int, Marker] | None:
+    """The site and the marker that have this tag, if any has."""
+    site, rest = divmod(value - MARK, 4096)
+    if not 0 <= site < MAX_SITES or rest // 512 not in list(Role):
+        return None
+    return site, Marker(Role(rest // 512), *divmod(rest % 512, _CHUNKS), value)
+
+
 def chunks(first_partition: int, count: int) -> list[tuple[int, int]]:
     """Cuts a tile into pieces that may each be the operand of a compute instruction.
 

@@ -1,0 +1,1 @@
+"""Reading, checking and injecting compiled NEFFs; see docs/neff.md. Nothing here needs xDSL."""
