@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+if TYPE_CHECKING:
+    import numpy as np
 
 
 class DType(StrEnum):
@@ -27,6 +28,8 @@ class DType(StrEnum):
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
+        import numpy as np  # Slow to load, and reading a NEFF can do without it.
+
         if hasattr(np, self.value):
             return np.dtype(self.value)
         import ml_dtypes  # Slow to load, and most runs of gpsimd-opt can do without it.
@@ -36,7 +39,7 @@ class DType(StrEnum):
     @cached_property
     def size(self) -> int:
         """Bytes per element."""
-        return self.numpy.itemsize
+        return 4 if self.endswith("32") else 2 if self.endswith("16") else 1
 
     @property
     def bits(self) -> int:
@@ -64,5 +67,5 @@ class DType(StrEnum):
     @staticmethod
     def of(dtype: np.dtype[Any]) -> DType | None:
         """The NKI type for a NumPy one, or None if NKI has none. Booleans are stored as uint8."""
-        name = "uint8" if dtype == np.bool_ else dtype.name
+        name = "uint8" if dtype.kind == "b" else dtype.name
         return DType.__members__.get(name)
