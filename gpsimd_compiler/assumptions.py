@@ -23,3 +23,14 @@ class Unproven(StrEnum):
 
     PLACED_TILES = "placed-tiles"
     """Call sites in a kernel that places tiles by hand with `address=`."""
+
+
+class UnprovenInjection(StrEnum):
+    """Likewise, for `gpsimd neff inject`."""
+
+    TWO_SUBGRAPHS = "two-subgraphs"
+    """A NEFF with a program for each of two physical cores."""
+    TRN2 = "trn2"
+    """Operator libraries have only been loaded on trn3."""
+    RUN_TIME_LOOPS = "run-time-loops"
+    """Call sites inside or after a run-time loop."""

@@ -1,23 +1,20 @@
-"""`plan.json` as a file: its version, its schema, and reading and writing it. Needs no xDSL."""
+"""`plan.json` as a file: its version, its schema, and what it says of markers. Needs no xDSL."""
 
 from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
 
-from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.json_files import Json, json_text, read_json, validated
+from gpsimd_nki.protocol import Marker, Role
 
 FORMAT_VERSION = 1
 GENERATOR = "gpsimd-compiler"
 PLAN = "plan.json"
 SCHEMA = Path(__file__).with_name("plan.schema.json")
-
-Json = dict[str, Any]
-
-_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -26,7 +23,7 @@ class Plan:
 
     @property
     def text(self) -> str:
-        return _laid_out(self.data, "", 0) + "\n"
+        return json_text(self.data) + "\n"
 
     @property
     def frozen(self) -> dict[str, str]:
@@ -42,46 +39,26 @@ class Plan:
 
     @staticmethod
     def read(path: Path) -> Plan:
-        again = "compile the kernel again"
-        try:
-            data: object = json.loads(path.read_bytes())
-        except OSError as error:
-            message = f"expected the plan of an output folder: {error.strerror}"
-            fix = "name a folder that `gpsimd compile` wrote, or a kernel file"
-            raise InputError(message, where=SourceLine(str(path)), fix=fix) from error
-        except (RecursionError, ValueError) as error:
-            where = SourceLine(str(path), getattr(error, "lineno", None))
-            raise InputError(f"expected JSON: {error}", where=where, fix=again) from error
-        version = cast(Json, data).get("format_version") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"expected a plan of format {FORMAT_VERSION}, found format {version}",
-                where=SourceLine(str(path)),
-                fix=f"upgrade {GENERATOR}",
-            )
-        if (problem := _schema_error(data)) is not None:
-            raise InputError(f"not a valid plan: {problem}", where=SourceLine(str(path)), fix=again)
-        return Plan(cast(Json, data))
+        fix = "use a folder that `gpsimd compile` wrote, or compile the kernel again"
+        return Plan.of(read_json(path, "the plan of an output folder", fix), str(path))
+
+    @staticmethod
+    def of(data: object, name: str) -> Plan:
+        schema, fix = json.loads(SCHEMA.read_text()), "compile the kernel again"
+        return Plan(validated(data, schema, FORMAT_VERSION, name, "a plan", fix))
 
 
-def _laid_out(value: Any, indent: str, column: int) -> str:
-    """JSON that is spread over lines only where it does not fit on one."""
-    text, inner = json.dumps(value, allow_nan=False), indent + "  "
-    if column + len(text) < _COLUMNS or text[0] not in "[{":
-        return text
-    if text[0] == "{":
-        items = [(f"{inner}{json.dumps(str(key))}: ", item) for key, item in value.items()]
-    else:
-        items = [(inner, item) for item in value]
-    lines = ",\n".join(start + _laid_out(item, inner, len(start)) for start, item in items)
-    return f"{text[0]}\n{lines}\n{indent}{text[-1]}"
+def marker_entries(markers: Sequence[Marker]) -> list[Json]:
+    return [marker._asdict() | {"role": marker.role.name.lower()} for marker in markers]
 
 
-def _schema_error(data: Any) -> str | None:
-    import jsonschema  # Slow to import, and only needed for reading.
-
-    try:
-        jsonschema.Draft202012Validator(json.loads(SCHEMA.read_text())).validate(data)
-    except jsonschema.ValidationError as error:
-        return f"at {error.json_path}, {error.message[:200]}"
-    return None
+def injection_steps(markers: Sequence[Marker], entry: str) -> list[Json]:
+    """What becomes of each marker in the GPSIMD stream, then of every wait in the NEFF."""
+    fills, joins = ([m.tag for m in markers if m.role is role] for role in (Role.FILL, Role.JOIN))
+    others = [marker.tag for marker in markers if marker.role not in (Role.FILL, Role.JOIN)]
+    return [
+        {"action": "zero_scratch", "markers": fills},
+        {"action": "call", "markers": joins, "entry": entry},
+        {"action": "keep_waits", "markers": others},
+        {"action": "renumber_waits", "markers": []},
+    ]

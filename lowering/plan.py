@@ -15,10 +15,16 @@ from xdsl.utils.target import Target
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
-from gpsimd_compiler.plan_file import FORMAT_VERSION, GENERATOR, Json, Plan
+from gpsimd_compiler.json_files import Json
+from gpsimd_compiler.plan_file import (
+    FORMAT_VERSION,
+    GENERATOR,
+    Plan,
+    injection_steps,
+    marker_entries,
+)
 from gpsimd_compiler.target import TRN3
 from gpsimd_nki import protocol
-from gpsimd_nki.protocol import Marker, Role
 
 
 def assumption_names(premises: Iterable[str]) -> list[str]:
@@ -45,16 +51,10 @@ def _tile(shape: Sequence[int], dtype: str, first_partition: int) -> Json:
     }
 
 
-def _injection(markers: Sequence[Marker], entry: str) -> list[Json]:
-    """What becomes of each marker in the GPSIMD stream, then of every wait in the NEFF."""
-    fills, joins = ([m.tag for m in markers if m.role is role] for role in (Role.FILL, Role.JOIN))
-    others = [marker.tag for marker in markers if marker.role not in (Role.FILL, Role.JOIN)]
-    return [
-        {"action": "zero_scratch", "markers": fills},
-        {"action": "call", "markers": joins, "entry": entry},
-        {"action": "keep_waits", "markers": others},
-        {"action": "renumber_waits", "markers": []},
-    ]
+def _in_place(call: gpsimd.CallOp) -> list[list[int]]:
+    """[input, output] for the tiles that share a tensor, and so may rightly overlap."""
+    ins, outs = enumerate(call.ins), list(enumerate(call.outs))
+    return [[i, o] for i, read in ins for o, written in outs if read.tensor is written.tensor]
 
 
 def _site(
@@ -72,8 +72,9 @@ def _site(
         "ins": [_tile(tile.shape, tile.dtype, tile.first_partition) for tile in call.ins],
         "outs": [_tile(tile.shape, tile.dtype, tile.first_partition) for tile in call.outs],
         "scratch": _tile((1, protocol.SCRATCH_WORDS), "int32", 0),
-        "markers": [marker._asdict() | {"role": marker.role.name.lower()} for marker in markers],
-        "injection": _injection(markers, entry),
+        "in_place": _in_place(call),
+        "markers": marker_entries(markers),
+        "injection": injection_steps(markers, entry),
         "frozen": {
             name: sha for name, sha in frozen.items() if f"--freeze {name}" in call.premises
         },

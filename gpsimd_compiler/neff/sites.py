@@ -39,6 +39,11 @@ class Tile:
         end = min(tile.first_partition + tile.partitions for tile in (self, other))
         return first < end and not set(self.byte_offsets()).isdisjoint(other.byte_offsets())
 
+    def __str__(self) -> str:
+        place = f"from partition {self.first_partition}, byte {self.offset:#x}"
+        layout = "" if self.dims == ((1, self.elements),) else f", (step, count) {list(self.dims)}"
+        return f"{self.dtype}[{self.partitions}, {self.elements}] {place}{layout}"
+
     def to_json(self) -> Json:
         return {
             "part0": self.first_partition,
@@ -77,6 +82,12 @@ class ResolvedSite:
     @property
     def entry(self) -> str:
         return f"{self.kernel}__s{self.site}"
+
+    @property
+    def labelled_tiles(self) -> list[tuple[str, Tile]]:
+        sides = (("input", self.ins), ("output", self.outs))
+        tiles = [(f"{side} {n}", tile) for side, each in sides for n, tile in enumerate(each)]
+        return [*tiles, ("scratch", self.scratch)]
 
     def to_json(self) -> Json:
         ours = {"subgraph": self.subgraph, "plan": self.planned}

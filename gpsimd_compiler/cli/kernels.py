@@ -1,38 +1,25 @@
-"""The `gpsimd` command."""
+"""The commands that work on kernels: `compile`, `explain`, `run` and `doctor`."""
 
 from __future__ import annotations
 
-import gc
-import json
 import sys
-from collections.abc import Callable
 from contextlib import redirect_stdout
 from enum import StrEnum
-from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
-from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
+from gpsimd_compiler.cli.options import AsJson, Debug, assignments, group, print_json, repeated
+from gpsimd_compiler.diagnostics import CheckError, InputError
 
 if TYPE_CHECKING:
     from gpsimd_compiler.results import Compilation
 
-app = typer.Typer(
-    help="Offload the integer work of NKI kernels to Trainium's GPSIMD cores.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = group()
 
-_Value = TypeVar("_Value")
 _MOST_DECLINED_SHOWN = 4
 
 
@@ -49,37 +36,19 @@ class _On(StrEnum):
     device = "device"
 
 
-def _repeated(flag: str, metavar: str, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
-
-
 _File = Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A kernel file.")]
-_Sizes = Annotated[list[str] | None, _repeated("--set", "SIZE=VALUE", "A size for make_inputs.")]
+_Sizes = Annotated[list[str] | None, repeated("--set", "SIZE=VALUE", "A size for make_inputs.")]
 _Arguments = Annotated[
     list[str] | None,
-    _repeated("--arg", "NAME=VALUE", "An argument: 'int32[128,512]', @x.npy or a constant."),
+    repeated("--arg", "NAME=VALUE", "An argument: 'int32[128,512]', @x.npy or a constant."),
 ]
-_Frozen = Annotated[list[str] | None, _repeated("--freeze", "ARG", "It always holds these values.")]
+_Frozen = Annotated[list[str] | None, repeated("--freeze", "ARG", "It always holds these values.")]
 _Ranges = Annotated[
-    list[str] | None, _repeated("--range", "ARG=LO:HI", "Its elements lie in this range.")
+    list[str] | None, repeated("--range", "ARG=LO:HI", "Its elements lie in this range.")
 ]
-_Assume = Annotated[list[str] | None, _repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
-_Unproven = Annotated[list[str] | None, _repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
+_Assume = Annotated[list[str] | None, repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
+_Unproven = Annotated[list[str] | None, repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
 _Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
-_Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
-_Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
-
-
-def _assignments(
-    flag: str, texts: list[str] | None, parse: Callable[[str], _Value]
-) -> dict[str, _Value]:
-    parsed: dict[str, _Value] = {}
-    for text in texts or ():
-        name, equals, value = text.partition("=")
-        if not equals or not name.strip() or not value.strip():
-            raise InputError(f"expected NAME=VALUE after {flag}, found '{text}'")
-        parsed[name.strip()] = parse(value)
-    return parsed
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -101,7 +70,7 @@ def _inputs(
 ) -> tuple[dict[str, object], dict[str, object]]:
     from gpsimd_compiler.driver.arrays import parse_argument, parse_constant
 
-    return _assignments("--set", sizes, parse_constant), _assignments(
+    return assignments("--set", sizes, parse_constant), assignments(
         "--arg", arguments, parse_argument
     )
 
@@ -116,7 +85,7 @@ def _compile(options: dict[str, Any], verify: bool) -> Compilation:
             arguments,
             sizes=sizes,
             frozen=options["freeze"] or (),
-            ranges=_assignments("--range", options["ranges"], _range),
+            ranges=assignments("--range", options["ranges"], _range),
             assume=options["assume"] or (),
             unproven=options["unproven"] or (),
             offload=options["offload"].value,
@@ -125,6 +94,9 @@ def _compile(options: dict[str, Any], verify: bool) -> Compilation:
 
 
 def _print_table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False)
     for column in columns:
         table.add_column(column, overflow="fold")
@@ -143,7 +115,7 @@ def _show(result: Compilation, as_json: bool, most_declined: int | None) -> None
 
     _warn(result.warnings)
     if as_json:
-        print(json.dumps(result.to_json(), indent=2))
+        print_json(result.to_json())
         return
     rows = decisions(result)
     shown = rows if most_declined is None else rows[: len(result.sites) + most_declined]
@@ -173,8 +145,8 @@ def compile_command(
     unproven: _Unproven = None,
     offload: _Mode = _Offload.auto,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Do not run the result.")] = False,
-    as_json: _Json = False,
-    debug: _Debug = False,
+    as_json: AsJson = False,
+    debug: Debug = False,
 ) -> None:
     """Write the operators, the rewritten kernel and the plan, and verify them."""
     options = dict(locals())
@@ -199,8 +171,8 @@ def explain(
     assume: _Assume = None,
     unproven: _Unproven = None,
     offload: _Mode = _Offload.auto,
-    as_json: _Json = False,
-    debug: _Debug = False,
+    as_json: AsJson = False,
+    debug: Debug = False,
 ) -> None:
     """List each region with its source lines, decision, reason and price. Writes nothing."""
     _show(_compile(dict(locals()), verify=False), as_json, most_declined=None)
@@ -222,12 +194,12 @@ def run(
     sizes: _Sizes = None,
     arguments: _Arguments = None,
     offload: _Mode = _Offload.auto,
-    as_json: _Json = False,
-    debug: _Debug = False,
+    as_json: AsJson = False,
+    debug: Debug = False,
 ) -> None:
     """Run a kernel or an output folder, and compare the results with its reference."""
     from gpsimd_compiler.driver.arrays import npz_bytes, read_npz
-    from gpsimd_compiler.driver.folder import write_file
+    from gpsimd_compiler.files import write_file
     from gpsimd_compiler.report import verdict
 
     if on is _On.device:
@@ -249,51 +221,22 @@ def run(
     if save is not None:
         write_file(save, npz_bytes(result.arrays))
     _warn(result.warnings)
-    print(json.dumps(result.to_json(), indent=2) if as_json else verdict(result))
+    if as_json:
+        print_json(result.to_json())
+    else:
+        print(verdict(result))
     if result.matches_reference is False:
         raise typer.Exit(CheckError.exit_status)
 
 
 @app.command()
-def doctor(as_json: _Json = False, debug: _Debug = False) -> None:
+def doctor(as_json: AsJson = False, debug: Debug = False) -> None:
     """Show which tools and versions are present, and what each unlocks."""
     from gpsimd_compiler.doctor import findings
 
     found = findings()
     if as_json:
-        print(json.dumps({"tools": [finding._asdict() for finding in found]}, indent=2))
+        print_json({"tools": [finding._asdict() for finding in found]})
         return
     rows = [(f.name, f.version or f"MISSING: {f.install}", f.unlocks) for f in found]
     _print_table(("Tool", "Found", "Unlocks"), [*rows])
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"gpsimd-compiler {metadata.version('gpsimd-compiler')}")
-        raise typer.Exit
-
-
-@app.callback()
-def options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-    debug: _Debug = False,
-) -> None:
-    pass
-
-
-def main() -> None:
-    # The IR is a large graph that lives to the end, so looking for cycles in it is wasted time.
-    gc.set_threshold(100_000, 50, 100)
-    try:
-        app()
-    except Exception as error:
-        if "--debug" in sys.argv:
-            raise
-        if not isinstance(error, GpsimdError):
-            fix = "this is a bug in gpsimd-compiler; --debug shows the traceback to report"
-            error = CheckError(f"internal error: {type(error).__name__}: {error}", fix=fix)
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)

@@ -1,0 +1,47 @@
+"""What all commands share."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from gpsimd_compiler.diagnostics import InputError
+
+_Value = TypeVar("_Value")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
+
+
+def group(help: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def repeated(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
+
+
+def assignments(
+    flag: str, texts: list[str] | None, parse: Callable[[str], _Value]
+) -> dict[str, _Value]:
+    parsed: dict[str, _Value] = {}
+    for text in texts or ():
+        name, equals, value = text.partition("=")
+        if not equals or not name.strip() or not value.strip():
+            raise InputError(f"expected NAME=VALUE after {flag}, found '{text}'")
+        parsed[name.strip()] = parse(value)
+    return parsed
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))

@@ -1,0 +1,121 @@
+"""What each wait on Pool's semaphore must become once markers give way to calls."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gpsimd_compiler.neff.counting import Counting, Refusal, control_flow
+from gpsimd_compiler.neff.markers import find_markers
+from gpsimd_compiler.neff.package import Subgraph
+from gpsimd_compiler.neff.planned import PlannedSite
+from gpsimd_compiler.neff.sites import ResolvedSite
+from gpsimd_compiler.neff.slots import Engine, Wait
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """The Pool slots of one site, by what its plan's steps make of them."""
+
+    resolved: ResolvedSite
+    number: int
+    """Its place in the subgraph's kernel list."""
+    fill: int
+    joins: list[int]
+    period: int
+    is_late: bool
+    """Whether it comes in or after a run-time loop, or after the count was cleared."""
+    is_balanced: bool
+    """Whether its call signals one less, so that the count after it stays as it was."""
+    signals: int
+    """What its call adds."""
+
+    @property
+    def call(self) -> int:
+        return self.joins[0]
+
+
+def _site(
+    number: int,
+    resolved: ResolvedSite,
+    slots: dict[str, list[int]],
+    counting: Counting,
+    control: Sequence[int],
+) -> Site:
+    (fill,), joins, markers = slots["zero_scratch"], slots["call"], resolved.markers
+    first, last, periods = markers[0], markers[-1], counting.periods["pool"]
+    if any(index > joins[0] for index in markers if index not in joins):
+        raise Refusal(f"site {resolved.site} has a marker after its first join, in slot {joins[0]}")
+    if periods[first] != periods[last] or any(first < index < last for index in control):
+        raise Refusal(
+            f"a branch, a label or a clear lies between the markers of site {resolved.site}"
+        )
+    is_late = periods[first] > 0 or any(index < first for index in control)
+    total = sum(counting.amounts[index] for index in markers)
+    is_alone = total == sum(counting.amounts[first : last + 1])
+    is_balanced = is_late and is_alone and total >= 2 and counting.amounts[first] == 1
+    return Site(
+        resolved, number, fill, joins, periods[first], is_late, is_balanced, total - is_balanced
+    )
+
+
+class Renumbering:
+    def __init__(
+        self, subgraph: Subgraph, sites: Sequence[tuple[ResolvedSite, PlannedSite]]
+    ) -> None:
+        pool = subgraph.streams["pool"]
+        found, control = find_markers(pool), control_flow(pool)
+        self.counting = counting = Counting(subgraph, list(found))
+        self.sites: list[Site] = []
+        for number, (resolved, planned) in enumerate(sites):
+            slots: dict[str, list[int]] = {}
+            for index in resolved.markers:
+                slots.setdefault(planned.action(found[index].marker.tag), []).append(index)
+            self.sites.append(_site(number, resolved, slots, counting, control))
+        self.site_at = {index: site for site in self.sites for index in site.resolved.markers}
+
+        amounts = [0 if index in self.site_at else n for index, n in enumerate(counting.amounts)]
+        self._last_ordinary = self._last_signalling(amounts)
+        for site in self.sites:
+            amounts[site.fill], amounts[site.call] = 1, site.signals
+        self.totals = counting.running_totals(amounts)
+        """The count after the new slots that were made from each old one."""
+
+    def _last_signalling(self, amounts: Sequence[int]) -> list[int | None]:
+        """For each Pool slot, the last one up to it in its period that adds something."""
+        last, periods = list[int | None](), self.counting.periods["pool"]
+        for index, amount in enumerate(amounts):
+            earlier = last[-1] if index and periods[index] == periods[index - 1] else None
+            last.append(index if amount else earlier)
+        return last
+
+    def wait(self, wait: Wait, engine: Engine, index: int, at: int | None = None) -> Wait | None:
+        """The new form of a slot's wait, or None if nothing is left to wait for.
+
+        It covers all the ordinary work that it covered, and the call of each site that had begun.
+        `at` is the Pool slot in front of which the wait is to stand, if not its own.
+        """
+        if wait.semaphore != self.counting.semaphore or wait.value == 0:
+            return wait
+        producer = self.counting.producer(engine, index, wait.value)
+        sites = [site for site in self.sites if site.period == self.counting.periods[engine][index]]
+        position = len(self.totals) if engine != "pool" else index if at is None else at
+        is_among_markers = any(
+            s.resolved.markers[0] <= position <= s.resolved.markers[-1] for s in sites
+        )
+        if not is_among_markers and all(site.is_balanced for site in sites):
+            return wait
+        if engine == "pool" and producer >= index:
+            raise Refusal(f"pool slot {index} waits for slot {producer}, which is not before it")
+
+        # Pool cannot wait for a call that comes after the wait. The checker decides if it had to.
+        own = self.site_at.get(index) if engine == "pool" else None
+        targets = [
+            site.call
+            for site in sites
+            if site is not own and site.call < position
+            if site.resolved.effective[0] <= producer or self.site_at.get(producer) is site
+        ]
+        if (ordinary := self._last_ordinary[min(producer, position - 1)]) is not None:
+            targets.append(ordinary)
+        return wait._replace(value=self.totals[max(targets)]) if targets else None
