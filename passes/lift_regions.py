@@ -55,8 +55,8 @@ class _RegionLifter:
     def lift(self, escaping: set[int]) -> irregular.MapOp:
         """`escaping` are the steps whose results are read outside their own region."""
         outputs: dict[int, irregular.Port] = {}
-        varying = next(step for step in self._steps if not self._ranges.facts[step].is_constant)
-        rows = cast(nki.View, self._ranges.written[varying]).rows
+        varying = [step for step in self._steps if not self._ranges.facts[step].is_constant]
+        rows = cast(nki.View, self._ranges.written[(varying or self._steps)[0]]).rows
         for step in self._steps:
             op = cast(nki.InstructionOp, self._ranges.ops[step])
             self._builder.location, self._feeds = op.location, []

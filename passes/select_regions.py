@@ -8,7 +8,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.passes.analysis.cost import OperatorCost, instructions_ns
 from gpsimd_compiler.passes.analysis.offers import Offer, offers
 from gpsimd_compiler.passes.analysis.outline import Outline
@@ -28,13 +28,14 @@ def _why_slower(offer: Offer, cost: OperatorCost) -> str:
     if cost.ns < 2 * TRN3.timing.call_ns:
         return "too little work to pay for a call"
     if max(op.view("dst").size for op in offer.members) >= _WIDE_ELEMENTS:
-        return "wide work, which built-in instructions do faster than eight scalar cores"
+        rounding = "; its float32 rounding cannot be proved away" if cost.uses_soft_float else ""
+        return f"wide work, which built-in instructions do faster than eight scalar cores{rounding}"
     if cost.uses_soft_float:
         return "its float32 rounding cannot be proved away, and soft-float is too slow"
     return "an operator would not be clearly faster than the built-in instructions"
 
 
-def _exceeded_limit(costs: Sequence[OperatorCost]) -> str | None:
+def _exceeded_limit(costs: Sequence[OperatorCost], written_calls: int) -> str | None:
     code, data = sum(cost.code_bytes for cost in costs), sum(cost.data_bytes for cost in costs)
     if code + TRN3.runtime_code_bytes > TRN3.code_bytes:
         return f"the kernel's operators might not fit the {TRN3.code_bytes} bytes of code of a core"
@@ -42,7 +43,7 @@ def _exceeded_limit(costs: Sequence[OperatorCost]) -> str | None:
         return (
             f"the operators' constants would not fit the {TRN3.data_bytes} bytes of data of a core"
         )
-    if len(costs) > TRN3.call_sites:
+    if written_calls + len(costs) > TRN3.call_sites:
         return f"a kernel can have at most {TRN3.call_sites} call sites"
     return None
 
@@ -108,6 +109,7 @@ class SelectRegions(ModulePass):
     def _affordable(self, module: ModuleOp, kernel: nki.KernelOp) -> list[Offer]:
         chosen, found = list[Offer](), offers(kernel)
         least_gain = _LEAST_SHARE * instructions_ns(list(kernel.body.ops)) if found else 0
+        written_calls = sum(isinstance(op, gpsimd.CallOp) for op in kernel.walk())
         for offer in sorted(found, key=_gain, reverse=True):
             costs = [cast(OperatorCost, other.operator) for other in chosen]
             if self.offload == "never":
@@ -126,7 +128,7 @@ class SelectRegions(ModulePass):
             elif self.offload == "auto" and _gain(offer) < least_gain:
                 reason = f"it would save less than {_LEAST_SHARE:.0%} of the kernel's time"
                 _reject(module, offer, reason, "--offload always")
-            elif (limit := _exceeded_limit([*costs, cost])) is not None:
+            elif (limit := _exceeded_limit([*costs, cost], written_calls)) is not None:
                 _reject(module, offer, limit)
             else:
                 chosen.append(offer)

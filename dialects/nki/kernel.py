@@ -239,8 +239,6 @@ class AllocOp(IRDLOperation):
 
     traits = traits_def(MemoryAllocEffect())
 
-    assembly_format = "($label^)? (`at` $address^)? attr-dict `:` type($tensor)"
-
     def __init__(
         self, type: TensorType, label: str | None = None, address: Sequence[int] | None = None
     ) -> None:
@@ -251,6 +249,31 @@ class AllocOp(IRDLOperation):
                 "address": LiteralAttr(tuple(address)) if address is not None else None,
             },
         )
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        # A declarative format would take the attribute dictionary for a missing label.
+        properties: dict[str, Attribute] = {}
+        if (label := parser.parse_optional_str_literal()) is not None:
+            properties["label"] = StringAttr(label)
+        if parser.parse_optional_keyword("at"):
+            properties["address"] = LiteralAttr.new(LiteralAttr.parse_parameter(parser))
+        attributes = parser.parse_optional_attr_dict()
+        parser.parse_punctuation(":")
+        return cls.create(
+            result_types=[parser.parse_type()], properties=properties, attributes=attributes
+        )
+
+    def print(self, printer: Printer) -> None:
+        if self.label is not None:
+            printer.print_string(" ")
+            printer.print_attribute(self.label)
+        if self.address is not None:
+            printer.print_string(" at ")
+            self.address.print_parameter(printer)
+        printer.print_op_attributes(self.attributes)
+        printer.print_string(" : ")
+        printer.print_attribute(self.tensor.type)
 
     @property
     def placement(self) -> tuple[int, int] | None:

@@ -103,8 +103,9 @@ def parse_argument(text: str) -> object:
             raise InputError(f"expected a tensor such as int32[128,512], found '{text}'")
         return parse_constant(text)
     if shaped[1] not in list(DType):
+        is_wide = shaped[1].endswith("64")
         raise InputError(
             f"expected one of {', '.join(DType)}, found '{shaped[1]}'",
-            fix=suggestion(shaped[1], list(DType)),
+            fix="NKI has no 64-bit type" if is_wide else suggestion(shaped[1], list(DType)),
         )
     return TensorSpec(DType(shaped[1]), tuple(map(int, re.findall(r"\d+", shaped[2]))))

@@ -39,9 +39,10 @@ class Closeness:
 
 def _describe(name: str, found: NDArray[Any], expected: NDArray[Any], differing: Mask) -> str:
     place = tuple(int(index) for index in np.argwhere(differing)[0])
+    types = f" ({expected.dtype} against {found.dtype})" if expected.dtype != found.dtype else ""
     return (
         f"{differing.sum()} of {differing.size} elements of {name} differ; "
-        f"at {list(place)}, expected {expected[place]} and found {found[place]}"
+        f"at {list(place)}, expected {expected[place]} and found {found[place]}{types}"
     )
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.driver.verification import Original, verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls
 from gpsimd_compiler.passes.analysis.cost import instructions_ns
 from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
@@ -65,11 +67,16 @@ def _declined(remarks: Iterable[irregular.DeclinedOp]) -> list[Declined]:
     return sorted(found, key=lambda declined: -declined.instructions)
 
 
-def _runs_alone(job: Job, folder: Path) -> KernelFile | None:
-    """The emitted kernel file, if it loads in another folder and makes the same inputs."""
+def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
+    """The emitted kernel file, if all of it works from another folder, with the same inputs."""
     try:
-        emitted = load_kernel_file(folder / KERNEL)
-        made = emitted.inputs(0, job.sizes) if job.makes_inputs else {}
+        with chdir(folder):
+            emitted = load_kernel_file(folder / KERNEL)
+            made = emitted.inputs(0, job.sizes) if job.makes_inputs else {}
+            if job.file is not None:
+                trace(emitted.namespace.get("original_kernel", emitted.kernel), job.inputs)
+                if verifying and job.file.reference is not None and not job.has_drawn_arguments:
+                    emitted.expected(job.inputs)
     except InputError:
         if job.file is None:
             raise
@@ -78,13 +85,15 @@ def _runs_alone(job: Job, folder: Path) -> KernelFile | None:
     return emitted if all(same_bytes(made[name], job.inputs[name]) for name in arrays) else None
 
 
-def _emit_into(folder: Path, job: Job, module: ModuleOp) -> tuple[Files, KernelFile]:
+def _emit_into(
+    folder: Path, job: Job, module: ModuleOp, verifying: bool
+) -> tuple[Files, KernelFile]:
     dump(folder, files := emit(job, module))
-    if (emitted := _runs_alone(job, folder)) is not None:
+    if (emitted := _runs_alone(job, folder, verifying)) is not None:
         return files, emitted
     # The user's file needs something beside it, or is not repeatable. Store what it made.
     stored = replace(job, file=None, given=job.inputs, sizes={})
-    return _emit_into(folder / "stored", stored, module)
+    return _emit_into(folder / "stored", stored, module, verifying)
 
 
 def compile_job(job: Job, offload: Offload, verifying: bool) -> Compilation:
@@ -107,7 +116,7 @@ def compile_job(job: Job, offload: Offload, verifying: bool) -> Compilation:
 
     sites = [_site(call) for call in calls(kernel)]
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:
-        files, emitted = _emit_into(Path(temporary), job, module)
+        files, emitted = _emit_into(Path(temporary).absolute(), job, module, verifying)
         levels = verify(job, original, module, emitted if sites else None) if verifying else []
     return Compilation(
         sites=tuple(sites),

@@ -16,6 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile
@@ -41,6 +42,17 @@ def draw(spec: TensorSpec, bounds: tuple[float, float] | None) -> tuple[str, tup
 def integer_bounds(limits: tuple[int, int], bounds: tuple[float, float] | None) -> tuple[int, int]:
     low, high = (min(max(bound, limits[0]), limits[1]) for bound in bounds or limits)
     return int(np.ceil(low)), int(np.floor(high))
+
+
+def _expect_inhabited(name: str, dtype: DType, bounds: tuple[float, float] | None) -> None:
+    if bounds is None or not dtype.is_integer:
+        return
+    low, high = integer_bounds(dtype.limits, bounds)
+    if not bounds[0] <= low <= high <= bounds[1]:
+        raise InputError(
+            f"expected the range of '{name}' to hold some {dtype}, found {bounds[0]}:{bounds[1]}",
+            fix="correct the range, or the type of the argument",
+        )
 
 
 def check_ranges(ranges: Ranges, inputs: Inputs, where: Callable[[], SourceLine | None]) -> None:
@@ -98,8 +110,12 @@ class Job:
         return self.file is not None and self.file.make_inputs is not None
 
     @property
+    def has_drawn_arguments(self) -> bool:
+        return any(isinstance(value, TensorSpec) for value in self.given.values())
+
+    @property
     def varies_with_seed(self) -> bool:
-        return self.makes_inputs or any(isinstance(v, TensorSpec) for v in self.given.values())
+        return self.makes_inputs or self.has_drawn_arguments
 
     def sample(self, seed: int) -> Inputs:
         """Arguments for one run. The emitted `make_inputs` draws in the same order."""
@@ -108,8 +124,15 @@ class Job:
             inputs = self.file.inputs(rng, self.sizes)
         for name, value in self.given.items():
             if isinstance(value, TensorSpec):
+                _expect_inhabited(name, value.dtype, self.ranges.get(name))
                 method, arguments = draw(value, self.ranges.get(name))
-                value = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
+                try:
+                    value = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
+                except MemoryError as error:
+                    raise InputError(
+                        f"expected random values for '{name}' to fit in memory: {error}",
+                        fix="give a smaller shape; compiling with --no-verify needs no values",
+                    ) from error
             inputs[name] = value
         return inputs
 
@@ -144,7 +167,9 @@ class Job:
             contents = array.tobytes() if array.nbytes <= LARGEST_READ_BYTES else None
             facts.append(nki.FrozenOp(tensor, nki.content_hash(array), contents))
         for name, bounds in self.ranges.items():
-            facts.append(nki.RangeOp(self._tensor(kernel, name, "RANGES"), bounds))
+            tensor = self._tensor(kernel, name, "RANGES")
+            _expect_inhabited(name, nki.tensor_type(tensor).dtype, bounds)
+            facts.append(nki.RangeOp(tensor, bounds))
             if isinstance(self.inputs[name], np.ndarray):
                 check_ranges({name: bounds}, self.inputs, lambda: self.declaration("RANGES"))
         Rewriter.insert_op(facts, InsertPoint.at_start(kernel.body.block))

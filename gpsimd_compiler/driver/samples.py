@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job, check_ranges, integer_bounds
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.frontend.tracer import TensorSpec
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _SEEDS = 3
@@ -53,7 +52,7 @@ def same_bytes(first: NDArray[Any], second: NDArray[Any]) -> bool:
 
 
 def _seeded(job: Job, first: Inputs) -> Iterator[Sample]:
-    is_users = not any(isinstance(value, TensorSpec) for value in job.given.values())
+    is_users = not job.has_drawn_arguments
     yield Sample("seed 0", first, is_users)
     for seed in range(1, _SEEDS if job.varies_with_seed else 1):
         inputs = job.sample(seed)

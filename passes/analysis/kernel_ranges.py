@@ -154,6 +154,8 @@ class KernelRanges:
     ) -> Lanes | None:
         if op.instruction == "iota":
             return _iota_range(op)
+        if op.instruction == "reciprocal":
+            return _constant_reciprocals(op, self._read(reads["data"], facts))
         source = reads.get(_REARRANGED.get(op.instruction, ""))
         if source is None or "dst" in reads or source.view.dtype != op.view("dst").dtype:
             return None
@@ -272,3 +274,15 @@ def _iota_range(op: nki.InstructionOp) -> Lanes | None:
         IntRange.between(32, *one.signed) if isinstance(one, IntRange) else one
         for one in column_ranges(values.astype(dst.dtype.numpy))
     )
+
+
+def _constant_reciprocals(op: nki.InstructionOp, data: Lanes) -> Lanes | None:
+    """The instruction is correctly rounded, so frozen moduli give known reciprocals."""
+    source, values = op.view("data").dtype, constants(data)
+    if values is None or op.view("dst").dtype is not DType.float32 or not has_ranges(source):
+        return None
+    divisors = np.array([values]).astype(source.numpy).astype(np.float32)
+    least = np.finfo(np.float32).smallest_normal
+    if not ((least <= abs(divisors)) & (abs(divisors) <= 1 / least)).all():
+        return None
+    return column_ranges(1 / divisors)

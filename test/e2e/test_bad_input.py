@@ -68,9 +68,11 @@ def test_mistakes_in_the_file(tmp_path, out, old, new, words):
         (["--freeze", "x", "--arg", "x=int32[8,1]"], "only a shape"),
         (["--range", "x=5"], "LO:HI"),
         (["--range", "x=9:1"], "low <= high"),
+        (["--range", "x=0.2:0.8", "--arg", "x=int32[8,1]"], "hold some int32"),
+        (["--range", "x=5e9:6e9", "--arg", "x=int32[8,1]", "--no-verify"], "hold some int32"),
         (["--assume", "finite-key"], "finite-keys"),
         (["--unproven", "anything"], "placed-tiles"),
-        (["--arg", "x=int64[8,1]"], "int64"),
+        (["--arg", "x=int64[8,1]"], "no 64-bit type"),
         (["--arg", "x=int32[8,"], "int32[128,512]"),
         (["--arg", "x=@missing.npy"], "missing.npy"),
         (["--arg", "y=1"], "'y'"),
@@ -98,6 +100,20 @@ def test_a_kernel_that_disagrees_with_its_reference(tmp_path, out):
     source = mixer(tmp_path, "    def reference(x, rounds):\n        return [x]", "wrong.py")
     assert_refused(gpsimd("compile", source, "-o", out), "wrong.py:", "output_0", status=1)
     assert gpsimd("run", source).status == 1
+
+
+def test_a_reference_of_another_type_is_pointed_out(tmp_path, out):
+    unsigned = "    def reference(x, rounds):\n        return [~x.view(np.uint32)]"
+    outcome = gpsimd("compile", mixer(tmp_path, unsigned, "wrong.py"), "-o", out)
+    assert_refused(outcome, "uint32 against int32", status=1)
+
+
+def test_a_shape_too_large_to_draw(tmp_path, out):
+    huge = f"unused=int32[{2**28},{2**28}]"
+    source = write(tmp_path / "huge.py", MIXER.replace("x, rounds", "x, unused, rounds=2"))
+    command = ["compile", source, "--arg", "x=int32[8,1]", "--arg", huge]
+    assert_refused(gpsimd(*command, "-o", out), "'unused'", "--no-verify")
+    assert gpsimd(*command, "-o", tmp_path / "unverified", "--no-verify").status == 0
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from cli_support import MIXER, MIXER_INPUTS, contents, gpsimd, mixer
+from cli_support import MIXER, MIXER_INPUTS, MIXER_REFERENCE, contents, gpsimd, mixer
 from frontend_support import EXAMPLES, write
 
 import gpsimd_compiler
@@ -132,6 +132,26 @@ def test_helper_modules_and_data_files_travel_with_the_folder(tmp_path, offload)
     (tmp_path / "src").rename(tmp_path / "gone")
     for name in ("driver", "loader"):
         assert gpsimd("run", tmp_path / name, "--json").json["matches_reference"]
+
+
+NEEDS_ITS_FOLDER = {
+    "an import in the kernel": MIXER.replace("out = nl", "import helper; out = nl") + MIXER_INPUTS,
+    "a relative path": MIXER + MIXER_INPUTS.replace("return", "open('helper.py').close(); return"),
+    "an import in the reference": MIXER
+    + MIXER_INPUTS
+    + MIXER_REFERENCE.replace("words = x", "import helper; words = x"),
+}
+
+
+@pytest.mark.parametrize("offload", ["auto", "never"])
+@pytest.mark.parametrize("need", NEEDS_ITS_FOLDER)
+def test_a_folder_runs_from_anywhere(tmp_path, monkeypatch, need, offload):
+    source = write(tmp_path / "src" / "mixer.py", NEEDS_ITS_FOLDER[need])
+    source.with_name("helper.py").touch()
+    monkeypatch.chdir(source.parent)
+    assert gpsimd("compile", source, "-o", "../out", "--offload", offload).status == 0
+    monkeypatch.chdir(tmp_path)
+    assert gpsimd("run", "out", "--json").json["matches_reference"]
 
 
 def test_bfloat16_travels_as_bits(tmp_path):

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from frontend_support import nisa, nl, tile
 from region_support import Case, Offloaded, integers, scalar, stored, tiled
+from xdsl.context import Context
 
+import gpsimd_nki as gp
 from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.passes.pipeline import deciding_passes
 
 
 def binary(t, operator, dtype="int32"):
@@ -149,3 +153,47 @@ def test_a_call_whose_tiles_overfill_sbuf_is_declined():
 
     result = Offloaded(tiled(body, np.zeros((1, 40000), np.int32))).check()
     assert ["of an SBUF partition" in reason for reason in result.reasons] == [True]
+
+
+@pytest.mark.parametrize("written", [255, 256])
+def test_written_calls_count_towards_the_limit_of_sites(written):
+    def kernel(x):
+        for _ in range(written):
+            gp.call("mine", ins=[], outs=[tile(8, 1)])
+        return stored(scalar(nl.load(x), nl.bitwise_xor, 5))
+
+    module = Case(kernel, {"x": integers(8, 4)}).module()
+    for step in deciding_passes("always"):
+        step.apply(Context(), module)
+    assert written + len(list(irregular.maps(module))) == 256
+
+
+@pytest.mark.parametrize(
+    ("operator", "operand", "rounds"), [(nl.multiply, 0.3, True), (nl.bitwise_xor, 5, False)]
+)
+def test_wide_work_says_if_rounding_adds_to_its_price(operator, operand, rounds):
+    case = tiled(lambda t, top: scalar(t, operator, operand), integers(128, 512))
+    (reason,) = Offloaded(case, "auto").reasons
+    assert reason.startswith("wide work") and ("rounding" in reason) == rounds
+
+
+@pytest.mark.parametrize(
+    ("moduli", "frozen", "known"),
+    [
+        (np.array([1009, 16_000_057], np.int32), True, True),
+        (np.array([1009, 2**32 - 5], np.uint32), True, True),
+        (np.array([3.5, -7], np.float32), True, True),
+        (np.array([1009, 0], np.int32), True, False),
+        (np.array([1009, 7], np.int32), False, False),
+    ],
+)
+def test_only_a_reciprocal_of_constants_is_folded(moduli, frozen, known):
+    def kernel(x, moduli):
+        inverse, quotient = tile(8, 2, dtype="float32"), tile(8, 2)
+        nisa.reciprocal(inverse, nl.load(moduli.ap([[0, 8], [1, 2]])))
+        nisa.tensor_tensor(quotient, nl.load(x), inverse, nl.multiply)
+        return stored(quotient), stored(scalar(inverse.view(nl.int32), nl.bitwise_xor, 1))
+
+    inputs = {"x": integers(8, 2), "moduli": moduli[None]}
+    result = Offloaded(Case(kernel, inputs, ["moduli"] if frozen else [])).check()
+    assert any("--freeze moduli" in call.premises for call in result.calls) == known

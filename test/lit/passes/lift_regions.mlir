@@ -52,3 +52,17 @@ nki.kernel @gather(%x: !nki.tensor<int32[8, 1], hbm>, %t: !nki.tensor<int32[3, 1
 // CHECK:       irregular.table [[TABLE:@.*]] : !nki.tensor<int32[3, 1], hbm> = [7, 1, 4]
 // CHECK:       irregular.checked_index %{{.*}} below 3
 // CHECK-NEXT:  irregular.lookup [[TABLE]]
+
+// -----
+
+// A region that was marked by hand may turn out to be constant.
+nki.kernel @constant(%x: !nki.tensor<int32[8, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  nki.memset(dst = %a, value = 6)
+  nki.tensor_scalar(dst = %a, data = %a, op0 = left_shift, operand0 = 1) {region = #irregular.member<@f>}
+  nki.dma_copy(dst = %x, src = %a)
+  nki.return %x
+}
+// CHECK-LABEL: @constant
+// CHECK:       irregular.map @f tiles [8] () -> (int32[4])
+// CHECK-NEXT:  constant {{.*}}12

@@ -9,7 +9,7 @@ nki.kernel @everything(%table: !nki.tensor<int32[4, 2], hbm>, %ids: !nki.tensor<
   %weights = nki.constant : !nki.tensor<float32[1, 2], hbm> = [0.5, -inf]
   %index = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
   %rows = nki.alloc "rows" at <[0, 64]> : !nki.tensor<int32[8, 2], sbuf>
-  %out = nki.alloc : !nki.tensor<int32[8, 2], shared_hbm>
+  %out = nki.alloc {note = 1 : i32} : !nki.tensor<int32[8, 2], shared_hbm>
   nki.dma_copy(dst = %index, src = %ids, dge_mode = none, name = "load ids")
   nki.dma_copy(dst = %rows, src = ap(%table, [[2, 8], [1, 2]], vector_offset = %index below 4 by 8 bytes), oob_mode = skip)
   nki.tensor_scalar(dst = %rows[0:8, 1:2], data = ap(%index, [[1, 8], [1, 1]], dtype = uint32), op0 = multiply, operand0 = 1.0e-07, op1 = maximum, operand1 = -0.0)
@@ -37,7 +37,7 @@ nki.kernel @everything(%table: !nki.tensor<int32[4, 2], hbm>, %ids: !nki.tensor<
 // CHECK-NEXT:   %weights = nki.constant : !nki.tensor<float32[1, 2], hbm> = [0.5, -inf]
 // CHECK-NEXT:   %index = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
 // CHECK-NEXT:   %rows = nki.alloc "rows" at <[0, 64]> : !nki.tensor<int32[8, 2], sbuf>
-// CHECK-NEXT:   %out = nki.alloc : !nki.tensor<int32[8, 2], shared_hbm>
+// CHECK-NEXT:   %out = nki.alloc {note = 1 : i32} : !nki.tensor<int32[8, 2], shared_hbm>
 // CHECK-NEXT:   nki.dma_copy(dst = %index, src = %ids, dge_mode = none, name = "load ids")
 // CHECK-NEXT:   nki.dma_copy(dst = %rows, src = ap(%table, [[2, 8], [1, 2]], vector_offset = %index below 4 by 8 bytes), oob_mode = skip)
 // CHECK-NEXT:   nki.tensor_scalar(dst = %rows[0:8, 1:2], data = ap(%index, [[1, 8], [1, 1]], dtype = uint32), op0 = multiply, operand0 = 1.0e-07, op1 = maximum, operand1 = -0.0)
