@@ -134,11 +134,13 @@ def _read_member(source: _Source, header: bytes) -> tuple[str, _Member]:
         if not re.fullmatch(rb"\d{1,20}", records[b"size"]):
             raise Malformed(f"expected a size in a PAX record, found {records[b'size'][:20]!r}")
         size = int(records[b"size"])
-    name = _safe_name(records.get(b"path") or long_name or _header_name(header))
+    path = records.get(b"path") or long_name or _header_name(header)
+    name = path.decode(errors="surrogateescape")
     kind = b"S" if any(key.startswith(b"GNU.sparse") for key in records) else header[156:157]
     if kind not in (b"0", b"\0"):
         found = _KINDS.get(kind, f"a tar entry of type {kind.decode('latin-1')!r}")
         raise Malformed(f"expected member {name!r} to be a regular file, found {found}")
+    _require_safe(name)
     data = source.take(size, f"member {name!r}")
     padding = source.take(-size % BLOCK, f"the padding of member {name!r}")
     return name, _Member(extension, records, header, data, padding)
@@ -176,13 +178,11 @@ def _pax_entry(header: bytes, records: Mapping[bytes, bytes]) -> bytes:
     return _sized(header, len(body)) + body + _padding(body)
 
 
-def _safe_name(path: bytes) -> str:
-    name = path.decode(errors="surrogateescape")
+def _require_safe(name: str) -> None:
     if not name.isprintable() or {"", ".", ".."} & set(name.split("/")):
         raise Malformed(
             f"expected a printable, relative member name without '.' or '..', found {name[:200]!r}"
         )
-    return name
 
 
 def _is_ustar(header: bytes) -> bool:

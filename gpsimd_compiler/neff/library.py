@@ -29,7 +29,7 @@ _CONSTRUCTOR_TAGS = {27: ".init_array", 28: ".fini_array", 33: ".preinit_array"}
 
 def check_library(data: bytes, name: str, entries: Sequence[str]) -> None:
     """Raises `InputError`, about the file `name`, unless it is fit to serve these entries."""
-    with reading(name, fix="give the ops.so that gpsimd-build made for this NEFF's sites"):
+    with reading(name, fix="give the ops.so that gpsimd-cc made for this NEFF's sites"):
         elf = Elf(data)
         if elf.machine != _XTENSA:
             raise Malformed(
@@ -94,8 +94,9 @@ def _check_entries(addresses: dict[str, int], entries: Sequence[str], code: list
     for entry in entries:
         if addresses[entry] == _UNPATCHED:
             raise Malformed(
-                f"expected the address of {entry!r} in its note, found the placeholder {_UNPATCHED:#x}",
-                fix="patch the notes after linking, as gpsimd-build does",
+                f"expected the address of {entry!r} in its note, "
+                f"found the placeholder {_UNPATCHED:#x}",
+                fix="patch the notes after linking, as gpsimd-cc does",
             )
         if not any(addresses[entry] in span for span in code):
             spans = ", ".join(f"{span.start:#x} to {span.stop:#x}" for span in code[:4])

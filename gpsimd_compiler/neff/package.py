@@ -120,9 +120,7 @@ class Neff:
                 raise ValueError(f"expected an old slot as the origin of each new {engine} slot")
             path = self._path(subgraph_name, subgraph.definition[f"{engine}_instr"])
             changes[path] = b"".join(stream)
-            asm = self._debug_files(subgraph, f"{engine}_asm_dbg")
-            followed = debug_info.follow_stream(list(asm.values()), len(old), made_from)
-            changes.update(zip(asm, followed, strict=True))
+            changes |= self._followed_debug_files(subgraph, engine, made_from)
         return Neff(self._container.updated(changes), self.name)
 
     def with_library(
@@ -164,6 +162,28 @@ class Neff:
             return {}
         paths = (self._path(subgraph.name, file) for file in files)
         return {path: self.members[path] for path in paths if path in self.members}
+
+    def _followed_debug_files(
+        self, subgraph: Subgraph, engine: Engine, origins: Sequence[int]
+    ) -> dict[str, bytes]:
+        """Those that must change with the engine's stream."""
+        asm = self._debug_files(subgraph, f"{engine}_asm_dbg")
+        slots = len(subgraph.streams[engine])
+        followed = debug_info.follow_stream(list(asm.values()), slots, origins)
+        changes = {path: new for path, new in zip(asm, followed, strict=True) if new != asm[path]}
+        taken = {
+            self._path(subgraph.name, subgraph.definition[f"{each}_instr"]) for each in ENGINES
+        }
+        for other in (each for each in ENGINES if each != engine):
+            taken.update(self._debug_files(subgraph, f"{other}_asm_dbg"))
+        if shared := sorted(taken & changes.keys()):
+            raise InputError(
+                f"expected {shared[0]} to hold the debug records of {engine} alone, "
+                "found another use of it",
+                where=SourceLine(self.name),
+                fix="recompile the NEFF",
+            )
+        return changes
 
     def _read_subgraph(self, graph: Json) -> Subgraph:
         name, members = graph["name"], self.members
