@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from gpsimd_compiler.diagnostics import SourceLine
@@ -28,8 +29,7 @@ class _Row(NamedTuple):
 
 def dump(neff: Neff, engines: Sequence[Engine] = ENGINES) -> Iterator[str]:
     """Lines without their ends: a heading for each stream, then one line for each slot."""
-    streams = [(subgraph, engine) for subgraph in neff.subgraphs for engine in engines]
-    for position, (subgraph, engine) in enumerate(streams):
+    for position, (subgraph, engine) in enumerate(product(neff.subgraphs, engines)):
         if position:
             yield ""
         yield from _stream_text(f"{subgraph.name} {engine}", list(_rows(neff, subgraph, engine)))
