@@ -13,7 +13,9 @@ from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.running import run_folder, run_job, staged
+from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.values import plain
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN
 from gpsimd_compiler.results import Compilation, Level, Simulation
@@ -33,7 +35,7 @@ def _job(kernel: Kernel, sizes: Mapping[str, object] | None) -> Job:
     job = Job.of_file(kernel) if isinstance(kernel, KernelFile) else Job(kernel)
     if sizes and job.file is None:
         raise InputError("sizes are for the make_inputs of a kernel file, and a function has none")
-    return replace(job, sizes=dict(sizes or {}))
+    return replace(job, sizes={name: plain(value) for name, value in (sizes or {}).items()})
 
 
 def _names(names: Iterable[str]) -> Iterable[str]:
@@ -45,6 +47,15 @@ def _expect_choice(what: str, value: object, choices: Any) -> None:
         raise InputError(
             f"expected {what} to be one of {', '.join(get_args(choices))}, found {value!r}"
         )
+
+
+def _expect_by_name(**options: object) -> None:
+    for what, value in options.items():
+        if value is not None and not isinstance(value, Mapping):
+            raise InputError(
+                f"expected {what} as a dict by name, found {describe(value)}",
+                fix=f"pass {what}={{NAME: VALUE}}",
+            )
 
 
 def compile(
@@ -65,6 +76,7 @@ def compile(
     `make_inputs(rng, **sizes)` returns, and the promises add to those that the file declares.
     """
     _expect_choice("offload", offload, Offload)
+    _expect_by_name(inputs=inputs, sizes=sizes, ranges=ranges)
     job = _job(kernel, sizes).promising(_names(frozen), ranges, _names(assume), _names(unproven))
     if inputs:
         job = replace(job, given=from_bits(inputs, job.inputs))
@@ -87,6 +99,7 @@ def simulate(
     """
     _expect_choice("on", on or "host", Level)
     _expect_choice("offload", offload, Offload)
+    _expect_by_name(inputs=inputs, sizes=sizes)
     if seed < 0:
         raise InputError(f"expected a seed of 0 or more, found {seed}")
     folder = _output_folder(kernel)

@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines, source_line
-from gpsimd_compiler.driver.emission import KERNEL, Files, emit
+from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.samples import same_bytes
@@ -72,7 +72,7 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
     try:
         with chdir(folder):
             emitted = load_kernel_file(folder / KERNEL)
-            made = emitted.inputs(0, job.sizes) if job.makes_inputs else {}
+            made = emitted.inputs(0, plan_sizes(job)) if job.makes_inputs else {}
             if job.file is not None:
                 trace(emitted.namespace.get("original_kernel", emitted.kernel), job.inputs)
                 if verifying and job.file.reference is not None and not job.has_drawn_arguments:

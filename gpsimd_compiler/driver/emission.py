@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import inspect
 import io
+import json
 from typing import Any, cast
 
 import numpy as np
@@ -37,11 +38,21 @@ def _python(kernel: nki.KernelOp) -> str:
     return "\n".join([*imports(kernel), "", "", print_kernel(kernel, name="kernel")])
 
 
+class _ReadablePrinter(Printer):
+    """xDSL reads a string back as bytes if it has both an escape and a character beyond ASCII."""
+
+    def print_string_literal(self, string: str) -> None:
+        if string.isprintable() and {'"', "\\"}.isdisjoint(string):
+            self.print_string(f'"{string}"')
+        else:
+            self.print_bytes_literal(string.encode("ascii", "backslashreplace"))
+
+
 def _program(module: ModuleOp) -> bytes:
     for op in nki.only_kernel(module).body.ops:
         if isinstance(op, nki.FrozenOp):
             op.contents = None
-    Printer(text := io.StringIO(), print_debuginfo=True).print_op(module)
+    _ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
     return f"{text.getvalue()}\n".encode()
 
 
@@ -115,11 +126,24 @@ def _header(job: Job) -> str:
     return render("header.py.jinja", origin=one_line(origin), promises=promises)
 
 
+def plan_sizes(job: Job) -> dict[str, object]:
+    """The sizes that JSON gives back unchanged. The emitted `make_inputs` has all of them."""
+    return {name: value for name, value in job.sizes.items() if _suits_json(value)}
+
+
+def _suits_json(value: object) -> bool:
+    try:
+        return repr(json.loads(json.dumps(value, allow_nan=False))) == repr(value)
+    except (TypeError, ValueError):
+        return False
+
+
 def _kernel_files(job: Job, kernel: nki.KernelOp) -> Files:
     file, files = job.file, Files()
     if not calls(kernel) and file is not None and not file.local_modules:
+        needs_arguments = job.given or len(plan_sizes(job)) < len(job.sizes)
         is_complete = (
-            file.name == "kernel" and file.make_inputs and file.reference and not job.given
+            file.name == "kernel" and file.make_inputs and file.reference and not needs_arguments
         )
         return files | {
             KERNEL: file.source + (b"" if is_complete else _harness(job, kernel, None, files))
@@ -135,5 +159,5 @@ def emit(job: Job, module: ModuleOp) -> Files:
     kernel = nki.only_kernel(module)
     files = _kernel_files(job, kernel)
     files |= {OPERATORS: print_operators(module).encode(), PROGRAM: _program(module)}
-    files[PLAN] = make_plan(kernel, job.sizes, [*files, PLAN]).text.encode()
+    files[PLAN] = make_plan(kernel, plan_sizes(job), [*files, PLAN]).text.encode()
     return files

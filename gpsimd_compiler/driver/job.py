@@ -21,6 +21,7 @@ from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import TensorSpec, definition_of, trace
+from gpsimd_compiler.frontend.values import items_of, plain
 from gpsimd_compiler.passes.analysis.intervals import to_float32
 
 Inputs = dict[str, Any]
@@ -94,14 +95,11 @@ class Job:
         unproven: Iterable[str] = (),
     ) -> Job:
         allowed = [*_known(assume, list(Assumption)), *_known(unproven, list(Unproven))]
-        for name, bounds in (ranges or {}).items():
-            if len(bounds) != 2 or not bounds[0] <= bounds[1]:
-                raise InputError(f"expected low <= high as the range of '{name}', found {bounds}")
-        plain = {k: tuple(np.asarray(b).item() for b in v) for k, v in (ranges or {}).items()}
+        declared = {name: _bounds(name, bounds) for name, bounds in (ranges or {}).items()}
         return replace(
             self,
             frozen=tuple(dict.fromkeys([*self.frozen, *frozen])),
-            ranges={**self.ranges, **cast(Ranges, plain)},
+            ranges={**self.ranges, **declared},
             allowed=tuple(sorted({*self.allowed, *allowed})),
         )
 
@@ -184,6 +182,17 @@ class Job:
             where=self.declaration(declared_in),
             fix=suggestion(name, tensors) or f"leave '{name}' out",
         )
+
+
+def _bounds(name: str, given: object) -> tuple[float, float]:
+    pair = cast(NDArray[Any], given).tolist() if isinstance(given, np.ndarray) else given
+    match [plain(bound) for bound in items_of(pair) or ()]:
+        case [int() | float() as low, int() | float() as high] if low <= high:
+            return low, high
+        case _:
+            raise InputError(
+                f"expected two numbers, low <= high, as the range of '{name}', found {pair!r}"
+            )
 
 
 def _known(names: Iterable[str], known: Sequence[str]) -> Iterable[str]:

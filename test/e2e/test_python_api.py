@@ -67,6 +67,39 @@ def test_bad_options(options):
         gpsimd_compiler.compile(masked, INPUTS, **options)
 
 
+@pytest.mark.parametrize("bounds", [5, ("0", "9"), range(256), (0, 1, 2)])
+def test_a_range_is_two_numbers(bounds):
+    with pytest.raises(gpsimd_compiler.InputError, match="two numbers"):
+        gpsimd_compiler.compile(masked, INPUTS, ranges={"x": bounds})
+
+
+@pytest.mark.parametrize("function", [gpsimd_compiler.compile, gpsimd_compiler.simulate])
+@pytest.mark.parametrize("inputs", [INPUTS["x"], tuple(INPUTS.values())])
+def test_inputs_go_by_name(function, inputs):
+    with pytest.raises(gpsimd_compiler.InputError, match="by name"):
+        function(masked, inputs)
+
+
+@pytest.mark.parametrize("offload", ["auto", "never"])
+@pytest.mark.parametrize(
+    "sizes", [{"rows": np.int64(8)}, {"shape": (8,)}, {"rows": 8, "dtype": np.int32}]
+)
+def test_sizes_need_not_suit_json(tmp_path, sizes, offload):
+    inputs = """
+    def make_inputs(rng, rows=128, shape=None, dtype="int32"):
+        return {"x": rng.integers(0, 9, (shape or (rows,)) + (1,), dtype), "rounds": 20}
+    """
+    result = gpsimd_compiler.compile(mixer(tmp_path, inputs), sizes=sizes, offload=offload)
+    run = result.simulate(on="interpreter")
+    assert run.matches_reference and run.outputs[0].shape == (8, 1)
+
+
+@pytest.mark.parametrize("name", ["哈希.py", 'größe "2".py'])
+def test_the_program_of_a_file_with_any_name_can_be_read(tmp_path, name):
+    result = gpsimd_compiler.compile(mixer(tmp_path, name=name), verify=False)
+    assert result.sites and result.simulate(on="interpreter").matches_reference
+
+
 def test_every_public_name_exists_and_no_other():
     assert all(getattr(gpsimd_compiler, name).__name__ == name for name in gpsimd_compiler.__all__)
     assert not hasattr(gpsimd_compiler, "Job")
