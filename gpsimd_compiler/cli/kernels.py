@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Generator
+from contextlib import contextmanager, redirect_stdout
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -51,6 +53,20 @@ _Unproven = Annotated[list[str] | None, repeated("--unproven", "NAME", f"{', '.j
 _Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
 
 
+@contextmanager
+def _users_output_aside() -> Generator[None]:
+    """What the user's file prints, even from a subprocess, must not mix with our own output."""
+    sys.stdout.flush()
+    standard_output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(standard_output, 1)
+        os.close(standard_output)
+
+
 def _range(text: str) -> tuple[float, float]:
     def number(bound: str) -> float:
         try:
@@ -78,8 +94,7 @@ def _inputs(
 def _compile(options: dict[str, Any], verify: bool) -> Compilation:
     """`options` are the parameters that `compile` and `explain` share."""
     sizes, arguments = _inputs(options["sizes"], options["arguments"])
-    # What the kernel prints while it is traced must not mix with our own output.
-    with redirect_stdout(sys.stderr):
+    with _users_output_aside():
         return gpsimd_compiler.compile(
             options["file"],
             arguments,
@@ -209,7 +224,7 @@ def run(
         )
     size_values, given = _inputs(sizes, arguments)
     given |= read_npz(inputs) if inputs is not None else {}
-    with redirect_stdout(sys.stderr):
+    with _users_output_aside():
         result = gpsimd_compiler.simulate(
             target,
             given,

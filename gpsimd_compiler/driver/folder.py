@@ -1,19 +1,20 @@
-"""Writing files whole or not at all, and never over someone else's."""
+"""Writing an output folder whole or not at all, and never over someone else's."""
 
 from __future__ import annotations
 
 import contextlib
 import tempfile
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.files import reporting_write_errors
 from gpsimd_compiler.plan_file import PLAN, Plan
 
 
 def earlier_files(folder: Path) -> list[str]:
     """What an earlier compilation wrote there. Refuses a folder that holds something else."""
-    with _reporting(folder):
+    with reporting_write_errors(folder):
         if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
             return []
     try:
@@ -24,18 +25,6 @@ def earlier_files(folder: Path) -> list[str]:
             f"expected a new or empty folder, or an earlier output folder; found {found}",
             where=SourceLine(str(folder)),
             fix="choose another with -o, or remove this one yourself",
-        ) from error
-
-
-@contextlib.contextmanager
-def _reporting(path: Path) -> Generator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"cannot write here: {error.strerror}",
-            where=SourceLine(str(path)),
-            fix="check the path, its permissions and the free space",
         ) from error
 
 
@@ -80,20 +69,10 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
                 fix="move it, or choose another folder with -o",
             )
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    with _reporting(folder):
+    with reporting_write_errors(folder):
         try:
             folder.mkdir(parents=True, exist_ok=True)
             _replace(folder, files, outdated)
         finally:
             parents = {parent for name in (*outdated, *files) for parent in Path(name).parents[:-1]}
             _remove_if_empty([*(folder / p for p in sorted(parents, reverse=True)), *missing])
-
-
-def write_file(path: Path, contents: bytes) -> None:
-    with _reporting(path):
-        if path.exists() and not path.is_file():
-            path.write_bytes(contents)
-            return
-        path = path.resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        _replace(path.parent, {path.name: contents}, [])

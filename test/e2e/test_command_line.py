@@ -235,3 +235,10 @@ def test_a_gain_that_is_lost_in_the_whole_kernel_is_not_taken(tmp_path):
     source = write(tmp_path / "long.py", MIXER.replace("        for _ in", loads) + MIXER_INPUTS)
     report = gpsimd("explain", source, "--json").json
     assert report["sites"] == [] and "less than 1%" in report["declined"][0]["reason"]
+
+
+def test_json_is_safe_from_a_subprocess_of_the_users(tmp_path):
+    source = mixer(tmp_path, '    import os; os.system("echo hello")')
+    command = [Path(sys.executable).with_name("gpsimd"), "run", source, "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert json.loads(done.stdout)["matches_reference"] and "hello" in done.stderr
