@@ -21,6 +21,8 @@ _GATHER, _SCATTER = 0, 1
 _ANY_SIZE = 1 << 48
 SHARED = "HBM "
 """Begins the name of a space that all subgraphs see."""
+UNDEFINED = "an undefined variable"
+"""Nothing is known of this space, except that it is not SBUF, which is variable 0."""
 
 
 class Transfer(NamedTuple):
@@ -75,12 +77,14 @@ class Memory:
         }
 
     def name(self, variable: object) -> str:
-        if not isinstance(variable, int) or variable not in self._names:
-            raise Undecoded("an address names a variable that is not defined")
-        return self._names[variable]
+        if not isinstance(variable, int):
+            raise Undecoded("an address names no entry of the DGE table")
+        return self._names.get(variable, UNDEFINED)
 
     def region(self, name: str, offset: int | None, run: int, dims: Dims) -> Region:
         """With no offset, any part of the variable."""
+        if name == UNDEFINED:
+            return regions.somewhere(UNDEFINED, 0, _ANY_SIZE)
         variable = _object(self._variables.get(name))
         kind = variable.get("type", "state-buffer" if name == "SB" else None)
         if kind == "state-buffer" and "{" not in name:
@@ -158,7 +162,7 @@ class Memory:
         if entry is None or slot.field(44, "I"):
             return Transfer(name, None, 0, Effects(unknown="a trigger names no listed transfer"))
         queue = _object(self._queues.get(name, self._queues.get(str(entry.get("queue")))))
-        semaphore = entry.get("semaphore", queue.get("semaphore"))
+        semaphore = entry.get("semaphore", queue.get("semaphore", -1))
         amount = queue.get("num_queues", 1)
         effects = self._listed_effects(_list(entry.get("desc")))
         is_plain = "event" not in entry and not entry.get("remote_semaphores")

@@ -149,8 +149,8 @@ class _Runner:
         stream = self._stream
         for index in self._trace[self._position :]:
             signals = [(each.semaphore, each.amount) for each in stream.slots[index].updates]
-            if (transfer := stream.transfers.get(index)) is not None:
-                signals.append((transfer.semaphore, transfer.amount))
+            if (transfer := stream.transfers.get(index)) and transfer.semaphore == semaphore:
+                signals.append((semaphore, transfer.amount))
             for number, amount in signals:
                 if number == semaphore and amount:
                     yield Place(self.core.subgraph, stream.engine, index), amount

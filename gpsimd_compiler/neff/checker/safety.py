@@ -10,6 +10,7 @@ from gpsimd_compiler.neff.checker.findings import Finding, Findings, Report
 from gpsimd_compiler.neff.checker.ordering import Run
 from gpsimd_compiler.neff.checker.program import Program
 from gpsimd_compiler.neff.package import Subgraph
+from gpsimd_compiler.neff.transfers import UNDEFINED
 
 
 def check(subgraphs: Sequence[Subgraph]) -> Report:
@@ -25,6 +26,8 @@ def check(subgraphs: Sequence[Subgraph]) -> Report:
         for event in events:
             if event.effects.unknown is not None:
                 findings.unproven(event.place, event.effects.unknown)
+            if any(region.space == UNDEFINED for region, _ in event.effects.accesses):
+                findings.unproven(event.place, f"an address lies in {UNDEFINED}")
         for conflict in conflicts(events):
             conflict.report(findings, has_hidden_order=hidden[conflict.first.lane.subgraph.name])
     return Report(tuple(findings.collect()))
