@@ -51,10 +51,14 @@ def regressions(
         old_run, new_run = Run(before, path, inherited), Run(after, path, findings)
         if is_modelled and old_run.is_complete and new_run.is_complete:
             _compare(old_run, new_run, survivors, replacements, findings)
-    return findings.collect() or [
+    return _without_warnings(findings) or [
         replace(each, kind="unknown", message=f"in the original, {each.message}")
-        for each in inherited.collect()
+        for each in _without_warnings(inherited)
     ]
+
+
+def _without_warnings(findings: Findings) -> list[Finding]:
+    return [finding for finding in findings.collect() if finding.kind != "warning"]
 
 
 def _compare(

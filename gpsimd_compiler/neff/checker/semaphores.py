@@ -54,6 +54,11 @@ class Semaphore:
         for clear in period.clears.values():
             if not clear.starts_before(event):
                 self._race(clear, event, "its signal may be lost")
+        previous = period.last_signals.get(event.lane)
+        if event.lane.queue is not None and previous is not None and not previous.precedes(event):
+            cause = "a DMA semaphore is reused early, so its count relies on the order of the queue"
+            message = f"{cause}: {event} signals {self._name} while {previous} may still do so"
+            self._findings.add("warning", [previous.place, event.place], message, cause=cause)
         earlier = join(period.signals[-1].with_earlier, clock) if period.signals else clock
         period.signals.append(_Signal(event, clock, clock if earlier == clock else earlier))
         period.totals.append(period.total + amount)

@@ -32,6 +32,8 @@ def match_slots(
     """Leaves out markers and EVENT_SEMAPHORE slots. Others may change only waits and updates."""
     before, after = old.streams.get(engine, ()), new.streams.get(engine, ())
     markers = {at for site in new.sites for at in site.markers if engine == "pool"}
+    if before == after and not markers and list(origins) == list(range(len(after))):
+        return {at: at for at, slot in enumerate(after) if slot.opcode != Opcode.EVENT_SEMAPHORE}
     survivors: dict[int, int] = {}
     last = -1
 
