@@ -5,17 +5,15 @@ Exits with 1 if a target is missed. It needs the Xtensa tools.
 
 from __future__ import annotations
 
-import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import barrett
 import numpy as np
+from figures import Figure, report, run_in_own_process
 from numpy.typing import NDArray
 
 import gpsimd_compiler
@@ -30,43 +28,10 @@ MOST_PER_ID, MOST_BASELINE_PER_ID, MOST_RATIO = 20, 36, 0.55
 Inputs = dict[str, Any]
 
 
-class Figure(NamedTuple):
-    name: str
-    value: float
-    limit: float | None = None
-
-    @property
-    def is_met(self) -> bool:
-        return self.limit is None or self.value <= self.limit
-
-    def __str__(self) -> str:
-        verdict = (
-            ""
-            if self.limit is None
-            else f"at most {self.limit}: {'met' if self.is_met else 'MISSED'}"
-        )
-        return f"{self.name:<62}{self.value:>9.4g}  {verdict}".rstrip()
-
-
 def compile_in_own_process(sizes: dict[str, int], folder: Path) -> tuple[float, float]:
-    """Seconds and peak megabytes of `gpsimd compile`, verification included, with a cold cache."""
-    command = [
-        str(Path(sys.executable).with_name("gpsimd")),
-        "compile",
-        str(EXAMPLE),
-        "-o",
-        str(folder),
-    ]
-    command += [f"--set={name}={value}" for name, value in sizes.items()]
-    with tempfile.TemporaryDirectory() as cache:
-        start = time.perf_counter()
-        environment = os.environ | {"XDG_CACHE_HOME": cache}
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-    if status != 0:
-        sys.exit(f"{' '.join(command)} failed")
-    return seconds, usage.ru_maxrss / 1024
+    """Seconds and peak megabytes of `gpsimd compile`, verification included."""
+    settings = [f"--set={name}={value}" for name, value in sizes.items()]
+    return run_in_own_process("compile", EXAMPLE, "-o", folder, *settings)
 
 
 def multipliers_of(inputs: Inputs) -> NDArray[np.int64]:
@@ -169,12 +134,8 @@ def figures(workspace: Path) -> Iterator[Figure]:
 
 
 def main() -> None:
-    missed = False
     with tempfile.TemporaryDirectory() as workspace:
-        for figure in figures(Path(workspace)):
-            print(figure, flush=True)
-            missed |= not figure.is_met
-    sys.exit(missed)
+        report(figures(Path(workspace)))
 
 
 if __name__ == "__main__":
