@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
@@ -14,7 +15,7 @@ from gpsimd_compiler.neff.checker import Finding, regressions
 from gpsimd_compiler.neff.counting import Refusal
 from gpsimd_compiler.neff.library import check_library
 from gpsimd_compiler.neff.package import Neff
-from gpsimd_compiler.neff.renumbering import Renumbering
+from gpsimd_compiler.neff.renumbering import Renumbering, Repair
 from gpsimd_compiler.neff.resolved import Resolved
 from gpsimd_compiler.neff.rewriting import Hoisting, Streams, rewrite
 from gpsimd_compiler.neff.sites import ResolvedSite
@@ -103,10 +104,14 @@ def _inject(
     subgraphs = {
         each.name: each for each in neff.subgraphs if any(s.subgraph == each.name for s in sites)
     }
-    renumberings = {
-        name: Renumbering(subgraph, [pair for pair in confirmed if pair[0].subgraph == name])
-        for name, subgraph in subgraphs.items()
-    }
+
+    def renumbered(repair: Repair) -> dict[str, Renumbering]:
+        own = {name: [pair for pair in confirmed if pair[0].subgraph == name] for name in subgraphs}
+        return {
+            name: Renumbering(subgraph, own[name], repair) for name, subgraph in subgraphs.items()
+        }
+
+    renumberings = renumbered(Repair.NONE)
     has_late_site = any(site.is_late for each in renumberings.values() for site in each.sites)
     preconditions.expect_allowed(neff, has_late_site, unproven)
     libraries = {
@@ -123,11 +128,14 @@ def _inject(
 
     tried: list[tuple[dict[str, Streams], list[Finding]]] = []
     findings: list[Finding] = []
-    for hoisting in Hoisting:
+    # The fewest changes come first, to stay closest to what the paper ran on a device.
+    for repair, hoisting in product(Repair, Hoisting):
+        renumberings = renumbered(repair)
         streams = {
             name: rewrite(subgraphs[name], each, hoisting) for name, each in renumberings.items()
         }
-        if findings := next((found for earlier, found in tried if earlier == streams), []):
+        if known := [found for earlier, found in tried if earlier == streams]:
+            findings = known[0]
             continue
         result = _packed(neff, streams, renumberings, libraries)
         origins = {name: each.origins for name, each in streams.items()}

@@ -116,6 +116,8 @@ def _planned(listed: Sequence[_Listed], name: str) -> list[PlannedSite]:
         if stated is not None and stated["injection"] != steps:
             raise _altered(name, number, "its injection steps do not follow from its markers")
         in_place = stated.get("in_place", []) if stated is not None else None
+        if not all(0 <= k < len(ins) and 0 <= j < len(outs) for k, j in in_place or ()):
+            raise _altered(name, number, "'in_place' names an argument that the call does not have")
         sites.append(
             PlannedSite(number, kernel, (*ins,), (*outs,), scratch, (*markers,), steps, in_place)
         )
@@ -131,11 +133,13 @@ def _from_view(view: Json, name: str, site: int) -> PlannedTile:
     return tile
 
 
+def _is_ours(data: object) -> bool:
+    return isinstance(data, dict) and ("format_version" in data or "generator" in data)
+
+
 def read_plan(document: Document) -> list[PlannedSite]:
     data, name = load_document(document, "a plan")
-    is_ours = isinstance(data, dict) and not {"format_version", "generator"}.isdisjoint(
-        cast(Json, data)
-    )
+    is_ours = _is_ours(data)
     data = Plan.of(data, name).data if is_ours else checked(data, "sites", name, "a plan")
     listed: list[_Listed] = []
     for site in data["sites"]:

@@ -2,15 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
 from gpsimd_compiler.neff.counting import Counting, Refusal, control_flow
 from gpsimd_compiler.neff.markers import find_markers
 from gpsimd_compiler.neff.package import Subgraph
 from gpsimd_compiler.neff.planned import PlannedSite
 from gpsimd_compiler.neff.sites import ResolvedSite
-from gpsimd_compiler.neff.slots import Engine, Wait
+from gpsimd_compiler.neff.slots import Engine, Slot, Wait
+
+_NOT_COMPUTE = range(0xA0, 0xE0)
+"""Control, register, DMA and pseudo instructions, which are not known to signal reliably."""
+
+
+class Repair(IntEnum):
+    """What stands in for the order that the markers' waits for each other gave to Pool's own work.
+
+    Each includes the one before.
+    """
+
+    NONE = auto()
+    FENCE = auto()
+    """Pool waits for each call. Its later work may reuse an input with no wait of its own."""
+    SIGNALS = auto()
+    """Work that only a marker's signal covered gets a signal itself."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +52,27 @@ class Site:
         return self.joins[0]
 
 
+def _covered_work(
+    pool: Sequence[Slot], markers: Collection[int], counting: Counting
+) -> Iterator[int]:
+    """The last instruction of each stretch of work for which only a marker's signal stands."""
+    silent, periods = None, counting.periods["pool"]
+    for index, slot in enumerate(pool):
+        if counting.amounts[index]:
+            if index in markers and silent is not None and periods[silent] == periods[index]:
+                yield silent
+            silent = None
+        elif index not in markers and slot.opcode not in _NOT_COMPUTE and slot.update is None:
+            silent = index
+
+
 def _site(
     number: int,
     resolved: ResolvedSite,
     slots: dict[str, list[int]],
     counting: Counting,
     control: Sequence[int],
+    new_signals: Collection[int],
 ) -> Site:
     (fill,), joins, markers = slots["zero_scratch"], slots["call"], resolved.markers
     first, last, periods = markers[0], markers[-1], counting.periods["pool"]
@@ -53,6 +85,7 @@ def _site(
     is_late = periods[first] > 0 or any(index < first for index in control)
     total = sum(counting.amounts[index] for index in markers)
     is_alone = total == sum(counting.amounts[first : last + 1])
+    is_alone &= all(periods[index] != periods[first] for index in new_signals)
     is_balanced = is_late and is_alone and total >= 2 and counting.amounts[first] == 1
     return Site(
         resolved, number, fill, joins, periods[first], is_late, is_balanced, total - is_balanced
@@ -61,20 +94,29 @@ def _site(
 
 class Renumbering:
     def __init__(
-        self, subgraph: Subgraph, sites: Sequence[tuple[ResolvedSite, PlannedSite]]
+        self,
+        subgraph: Subgraph,
+        sites: Sequence[tuple[ResolvedSite, PlannedSite]],
+        repair: Repair,
     ) -> None:
         pool = subgraph.streams["pool"]
         found, control = find_markers(pool), control_flow(pool)
         self.counting = counting = Counting(subgraph, list(found))
+        self.repair = repair
+        covered = _covered_work(pool, found, counting) if repair >= Repair.SIGNALS else ()
+        self.new_signals = frozenset(covered)
+        """Ordinary slots that now signal, so that a wait for a marker can become one for them."""
         self.sites: list[Site] = []
         for number, (resolved, planned) in enumerate(sites):
             slots: dict[str, list[int]] = {}
             for index in resolved.markers:
                 slots.setdefault(planned.action(found[index].marker.tag), []).append(index)
-            self.sites.append(_site(number, resolved, slots, counting, control))
+            self.sites.append(_site(number, resolved, slots, counting, control, self.new_signals))
         self.site_at = {index: site for site in self.sites for index in site.resolved.markers}
 
         amounts = [0 if index in self.site_at else n for index, n in enumerate(counting.amounts)]
+        for index in self.new_signals:
+            amounts[index] = 1
         self._last_ordinary = self._last_signalling(amounts)
         for site in self.sites:
             amounts[site.fill], amounts[site.call] = 1, site.signals

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.neff.counting import Refusal
 from gpsimd_compiler.neff.package import Subgraph
-from gpsimd_compiler.neff.renumbering import Renumbering, Site
+from gpsimd_compiler.neff.renumbering import Renumbering, Repair, Site
 from gpsimd_compiler.neff.slots import ADD, AT_LEAST, ENGINES, INCREMENT, Engine, Opcode, Slot, Wait
 from gpsimd_compiler.target import DTYPE_CODES, TRN3
 
@@ -75,6 +75,8 @@ class _Rewriter:
                 yield _waiting(new), index
                 new = None
             slot = slot.with_wait(new)
+        if engine == "pool" and index in self._renumbering.new_signals:
+            slot = slot.with_fields(6, "BB", INCREMENT, self._semaphore)
         yield slot, index
 
     def _marker_wait(self, site: Site, index: int) -> Wait | None:
@@ -142,6 +144,9 @@ class _Rewriter:
         elif site.signals == 1:
             call = call.with_fields(6, "BB", INCREMENT, self._semaphore)
         yield call, site.call
+        if site.signals and self._renumbering.repair >= Repair.FENCE:
+            self._reached[site] = count = self._renumbering.totals[site.call]
+            yield _waiting(Wait(AT_LEAST, self._semaphore, count)), site.call
 
 
 def _drop_idle_slots(site: Site, made: list[list[_Made]]) -> None:
