@@ -1,4 +1,4 @@
-"""`gpsimd neff` on the largest real NEFF against its targets; docs/neff.md has the results.
+"""`gpsimd neff` on the largest real NEFF against its targets; docs/performance.md has the results.
 
 Exits with 1 if a target is missed. It needs matmul_large.neff, which is not in the repository.
 """

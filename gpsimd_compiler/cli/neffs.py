@@ -12,7 +12,7 @@ from gpsimd_compiler.assumptions import UnprovenInjection
 from gpsimd_compiler.cli.options import AsJson, Debug, assignments, group, print_json, repeated
 from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.files import expect_not_an_input
-from gpsimd_compiler.neff.dump import dump_json
+from gpsimd_compiler.neff.disassembly import dump_json
 from gpsimd_compiler.neff.slots import ENGINES
 
 app = group("Read, check and inject compiled NEFFs.")

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.neff.dump import dump as dump_lines
-from gpsimd_compiler.neff.info import Info
-from gpsimd_compiler.neff.info import info as summary
+from gpsimd_compiler.neff import disassembly, summary
 from gpsimd_compiler.neff.package import Neff
 from gpsimd_compiler.neff.slots import ENGINES, Engine
 
@@ -29,8 +27,8 @@ def read(neff: Source) -> Neff:
     return neff if isinstance(neff, Neff) else Neff.read(Path(neff))
 
 
-def info(neff: Source) -> Info:
-    return summary(read(neff))
+def info(neff: Source) -> summary.Info:
+    return summary.info(read(neff))
 
 
 def dump(neff: Source, engines: Sequence[Engine] = ENGINES) -> str:
@@ -38,7 +36,7 @@ def dump(neff: Source, engines: Sequence[Engine] = ENGINES) -> str:
     for engine in engines:
         if engine not in ENGINES:
             raise InputError(f"expected one of {', '.join(ENGINES)} as an engine, found {engine!r}")
-    return "\n".join(dump_lines(read(neff), engines))
+    return "\n".join(disassembly.dump(read(neff), engines))
 
 
 def check(neff: Source, sites: Resolved | Document | None = None) -> Report:

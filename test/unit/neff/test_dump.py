@@ -5,11 +5,11 @@ import pytest
 from neff_files import REAL_NEFFS, make_members, pack_members, protobuf, real_neff, varint
 
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.neff.dump import dump, dump_json
-from gpsimd_compiler.neff.info import info
+from gpsimd_compiler.neff.disassembly import dump, dump_json
 from gpsimd_compiler.neff.package import Neff
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
 from gpsimd_compiler.neff.slots import ENGINES, Slot
+from gpsimd_compiler.neff.summary import info
 
 TOKEN, SITE_2 = 0x4000, 2**20 + 2 * 4096
 

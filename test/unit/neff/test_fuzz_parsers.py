@@ -11,12 +11,12 @@ from neff_library import make_library
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.neff.dump import dump, dump_json
-from gpsimd_compiler.neff.info import info
+from gpsimd_compiler.neff.disassembly import dump, dump_json
 from gpsimd_compiler.neff.library import check_library
 from gpsimd_compiler.neff.package import Neff
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
 from gpsimd_compiler.neff.slots import Slot
+from gpsimd_compiler.neff.summary import info
 
 SCALE = int(os.environ.get("GPSIMD_FUZZ_SCALE", "1"))
 TILE = Tile(0, 128, 0x4000, DType.int32, ((1, 8),))

@@ -8,10 +8,10 @@ from neff_files import REAL_NEFFS, make_members, pack, pack_members, protobuf, r
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.neff.info import info
 from gpsimd_compiler.neff.package import Neff
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
 from gpsimd_compiler.neff.slots import ENGINES, Slot
+from gpsimd_compiler.neff.summary import info
 
 A, B, C = (Slot.blank(opcode) for opcode in (0xB1, 0xA4, 0xA0))
 STREAMS = {"pool": [A, B, C], "dve": [A, B, B]}
@@ -271,7 +271,7 @@ def test_info():
 def test_info_loads_nothing_slow(tmp_path):
     (tmp_path / "k.neff").write_bytes(load(members()).with_library("sg00", SITES, b"").to_bytes())
     script = (
-        "import sys; from gpsimd_compiler.neff.info import Neff, info; "
+        "import sys; from gpsimd_compiler.neff.summary import Neff, info; "
         "str(info(Neff.read(sys.argv[1]))); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / "k.neff"], text=True)
