@@ -17,7 +17,7 @@ SEMAPHORES = 256
 AT_LEAST = 5
 """The only wait mode that compilers have been seen to use."""
 INCREMENT, ADD = 19, 21
-"""Update modes: 1, or the slot's value, once it completes. Minus 16, once it has read its inputs."""
+"""Update modes: add 1, or the value, on completion. Minus 16: once the inputs are read."""
 _TAKES_VALUE = frozenset({5, 7, 9, 21, 23, 25, 133, 135, 137, 149, 151, 153})
 
 
