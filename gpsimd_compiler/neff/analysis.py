@@ -91,7 +91,7 @@ def _tile(planned: PlannedTile, label: str, slots: Sequence[tuple[Slot, int]]) -
 
 def _slots_by_tag(planned: PlannedSite, group: Sequence[Found]) -> dict[int, int]:
     slots: dict[int, int] = {}
-    for index, _, marker, _ in group:
+    for index, marker in ((found.index, found.marker) for found in group):
         if marker not in planned.markers:
             raise _Mismatch(f"slot {index} is a {_name(marker)}, which the plan does not have")
         if marker.tag in slots:

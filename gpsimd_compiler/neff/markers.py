@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.neff.slots import Opcode, Slot
@@ -16,7 +16,8 @@ from gpsimd_nki.protocol import Marker, Role
 _ADD, _FROM_POINTER, _FROM_SLOT = 4, 1, 0
 
 
-class Found(NamedTuple):
+@dataclass(frozen=True)
+class Found:
     """A slot that has the form of a marker."""
 
     index: int
