@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -45,10 +47,15 @@ def dump(
 ) -> None:
     """Disassemble the streams of all engines, or of some."""
     chosen = cast(Any, engines or ENGINES)
-    if as_json:
-        print_json(dump_json(neff.read(file), chosen))
-    else:
-        print(neff.dump(file, chosen))
+    try:
+        if as_json:
+            print_json(dump_json(neff.read(file), chosen))
+        else:
+            print(neff.dump(file, chosen))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` has. Python flushes once more when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @app.command()

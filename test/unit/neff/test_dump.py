@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from neff_files import REAL_NEFFS, make_members, pack_members, protobuf, real_neff, varint
@@ -123,3 +125,15 @@ def test_real_files(name):
     subgraphs = json.loads(json.dumps(dump_json(neff)))["subgraphs"]
     rows = [row for each in subgraphs for stream in each["engines"].values() for row in stream]
     assert [row["name"] for row in rows] == [line.split()[1] for line in lines]
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_a_reader_may_stop_early(options, tmp_path):
+    path = tmp_path / "k.neff"
+    path.write_bytes(load({"sg00": {"pool": [BOTH] * 4000}}).to_bytes())
+    main = "from gpsimd_compiler.cli import main; main()"
+    command = [sys.executable, "-c", main, "neff", "dump", path, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
