@@ -75,7 +75,9 @@ def _refusal(
     return CheckError(
         f"{'; '.join(hazards)}{shown}",
         where=SourceLine(neff.name),
-        fix="no call fits this schedule; move gp.call or separate its tiles, and compile again",
+        fix="`gpsimd neff check` on this NEFF shows what stands in the way"
+        if all(finding.kind == "unknown" for finding in findings)
+        else "no call fits this schedule; move gp.call or separate its tiles, and compile again",
     )
 
 

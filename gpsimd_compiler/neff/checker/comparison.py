@@ -15,9 +15,10 @@ from gpsimd_compiler.neff.checker.replacements import (
     check_replacements,
     find_replacements,
 )
+from gpsimd_compiler.neff.checker.semaphores import ClearRace
 from gpsimd_compiler.neff.checker.survivors import Survivors, check_order, match_slots, pair_lanes
 from gpsimd_compiler.neff.package import Subgraph
-from gpsimd_compiler.neff.slots import ENGINES, Engine
+from gpsimd_compiler.neff.slots import ENGINES, Engine, Opcode
 
 Origins = Mapping[str, Mapping[Engine, Sequence[int]]]
 
@@ -49,12 +50,47 @@ def regressions(
     is_modelled = not findings.collect()
     for path in after.paths:
         old_run, new_run = Run(before, path, inherited), Run(after, path, findings)
+        _compare_clears(old_run, new_run, origins, inherited, findings)
         if is_modelled and old_run.is_complete and new_run.is_complete:
             _compare(old_run, new_run, survivors, replacements, findings)
-    return _without_warnings(findings) or [
+    faults, old_faults = _without_warnings(findings), _without_warnings(inherited)
+    # What already hangs or miscounts does so whatever is injected, so the calls are not to blame.
+    if faults and not any(each.is_error for each in old_faults):
+        return faults
+    return [
         replace(each, kind="unknown", message=f"in the original, {each.message}")
-        for each in _without_warnings(inherited)
+        for each in old_faults
     ]
+
+
+def _race_identity(race: ClearRace, origins: Origins) -> tuple[object, ...]:
+    """The same for a race of the original and for that race after injection."""
+    slots: list[object] = []
+    for event in (race.clear, race.other):
+        name, engine, _ = event.lane.key
+        made_from = origins.get(name, {}).get(engine)
+        slots.append((event.lane.key, made_from[event.index] if made_from else event.index))
+    return (*slots, race.semaphore, race.outcome)
+
+
+def _compare_clears(
+    old: Run, new: Run, origins: Origins, inherited: Findings, findings: Findings
+) -> None:
+    """Reports races with clears, but for the original's own that begin after every call is done."""
+    calls = {event.lane: event for event in new.events if event.slot.opcode == Opcode.KERNEL_CALL}
+    known = {_race_identity(race, {}) for race in old.races}
+    reported: set[tuple[object, ...]] = set()
+    for race in new.races:
+        identity = _race_identity(race, origins)
+        own = [call for lane, call in calls.items() if lane.subgraph is race.clear.lane.subgraph]
+        is_late = all(call.precedes(race.clear) and call.precedes(race.other) for call in own)
+        if identity not in known or not is_late:
+            race.report(findings)
+            reported.add(identity)
+    excused = {_race_identity(race, origins) for race in new.races} - reported
+    for race in old.races:
+        if _race_identity(race, {}) not in excused:
+            race.report(inherited)
 
 
 def _without_warnings(findings: Findings) -> list[Finding]:

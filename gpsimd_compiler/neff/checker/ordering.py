@@ -44,6 +44,8 @@ class Run:
             semaphores += own
         stuck = self._advance(runners)
         self.is_complete = not stuck
+        self.races = [race for semaphore in semaphores for race in semaphore.races]
+        """These are not among the findings: the caller reports those that matter to it."""
         for semaphore in semaphores:
             semaphore.check_signallers()
         _report_stuck(stuck, findings)

@@ -21,7 +21,10 @@ def check(subgraphs: Sequence[Subgraph]) -> Report:
     for subgraph in subgraphs:
         check_markers(subgraph, findings)
     for path in program.paths:
-        events = Run(program, path, findings).events
+        run = Run(program, path, findings)
+        events = run.events
+        for race in run.races:
+            race.report(findings)
         check_calls(events, findings)
         for event in events:
             if event.effects.unknown is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from copy import copy
 from dataclasses import dataclass, field
 from operator import le
 from typing import NamedTuple
@@ -34,10 +35,25 @@ class _Period:
         return self.totals[-1] if self.totals else 0
 
 
+class ClearRace(NamedTuple):
+    """A signal or a wait that may fall on either side of a clear."""
+
+    clear: Event
+    other: Event
+    semaphore: str
+    outcome: str
+
+    def report(self, findings: Findings) -> None:
+        clear, other, semaphore, outcome = self
+        message = f"nothing orders {other} with {clear}, which clears {semaphore}, so {outcome}"
+        findings.add("race", [clear.place, other.place], message)
+
+
 class Semaphore:
     def __init__(self, number: int, findings: Findings) -> None:
         self._name, self._findings = f"S[{number}]", findings
         self._periods = [_Period()]
+        self.races: list[ClearRace] = []
 
     @property
     def value(self) -> int:
@@ -102,8 +118,8 @@ class Semaphore:
                 self._race(event, waiter, "its wait may miss the count and hang")
 
     def _race(self, clear: Event, other: Event, outcome: str) -> None:
-        message = f"nothing orders {other} with {clear}, which clears {self._name}, so {outcome}"
-        self._findings.add("race", [clear.place, other.place], message)
+        # The copy keeps a waiter's clock from before the wait, which here proves nothing.
+        self.races.append(ClearRace(clear, copy(other), self._name, outcome))
 
     def check_signallers(self) -> None:
         """Where several lanes signal, a count must still tell which of them have."""
