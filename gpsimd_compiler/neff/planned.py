@@ -134,7 +134,10 @@ def _from_view(view: Json, name: str, site: int) -> PlannedTile:
 
 
 def _is_ours(data: object) -> bool:
-    return isinstance(data, dict) and ("format_version" in data or "generator" in data)
+    """Resolved sites have a format version too, but they name their NEFF."""
+    if not isinstance(data, dict) or "neff" in data:
+        return False
+    return "format_version" in data or "generator" in data
 
 
 def read_plan(document: Document) -> list[PlannedSite]:

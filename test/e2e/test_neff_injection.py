@@ -153,3 +153,8 @@ def test_unproven_targets_need_their_flag(folder):
     assert gpsimd(*ANALYZE, "resolved.json").status == 0
     assert_nothing_written(folder, [*INJECT, "out.neff"], "--unproven trn2")
     assert gpsimd(*INJECT, "out.neff", "--unproven", "trn2").status == 0
+
+
+def test_resolved_sites_in_place_of_the_plan(folder):
+    arguments = ("neff", "analyze", "kernel.neff", "resolved.json", "-o", "again.json")
+    assert_nothing_written(folder, arguments, "order of the arguments")
