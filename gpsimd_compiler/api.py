@@ -12,6 +12,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.job import Job
+from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.running import run_folder, run_job, staged
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
@@ -80,7 +81,7 @@ def compile(
     job = _job(kernel, sizes).promising(_names(frozen), ranges, _names(assume), _names(unproven))
     if inputs:
         job = replace(job, given=from_bits(inputs, job.inputs))
-    return compile_job(job, offload, verify)
+    return compile_job(job, Pipeline.standard(offload), verify)
 
 
 def simulate(

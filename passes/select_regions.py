@@ -9,9 +9,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
-from gpsimd_compiler.passes.analysis.cost import OperatorCost, instructions_ns
+from gpsimd_compiler.passes.analysis.cost import OperatorCost
 from gpsimd_compiler.passes.analysis.offers import Offer, offers
 from gpsimd_compiler.passes.analysis.outline import Outline
+from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.remarks import decline
 from gpsimd_compiler.target import TRN3
 
@@ -25,7 +26,7 @@ _WIDE_ELEMENTS = 32 * TRN3.partitions
 
 
 def _why_slower(offer: Offer, cost: OperatorCost) -> str:
-    if cost.ns < 2 * TRN3.timing.call_ns:
+    if cost.ns < 2 * TRN3.timing.least_operator_ns:
         return "too little work to pay for a call"
     if max(op.view("dst").size for op in offer.members) >= _WIDE_ELEMENTS:
         rounding = "; its float32 rounding cannot be proved away" if cost.uses_soft_float else ""
@@ -36,13 +37,12 @@ def _why_slower(offer: Offer, cost: OperatorCost) -> str:
 
 
 def _exceeded_limit(costs: Sequence[OperatorCost], written_calls: int) -> str | None:
+    limits = TRN3.limits
     code, data = sum(cost.code_bytes for cost in costs), sum(cost.data_bytes for cost in costs)
-    if code + TRN3.runtime_code_bytes > TRN3.code_bytes:
-        return f"the kernel's operators might not fit the {TRN3.code_bytes} bytes of code of a core"
-    if data + TRN3.runtime_data_bytes > TRN3.data_bytes:
-        return (
-            f"the operators' constants would not fit the {TRN3.data_bytes} bytes of data of a core"
-        )
+    if code + TRN3.runtime_code_bytes > TRN3.limits.code_bytes:
+        return f"the kernel's operators might not fit a core's {limits.code_bytes} bytes of code"
+    if data + TRN3.runtime_data_bytes > TRN3.limits.data_bytes:
+        return f"the operators' constants would not fit a core's {limits.data_bytes} bytes of data"
     if written_calls + len(costs) > TRN3.call_sites:
         return f"a kernel can have at most {TRN3.call_sites} call sites"
     return None
@@ -56,7 +56,7 @@ def _misfit(kernel: nki.KernelOp, chosen: Sequence[Offer]) -> str | None:
             return "moving work in front of the call would keep more tiles than PSUM holds"
         if buffer is nki.Buffer.sbuf:
             return (
-                f"its tiles would not fit the {TRN3.sbuf_usable_bytes} bytes of an SBUF partition"
+                f"its tiles would not fit the {TRN3.limits.sbuf_bytes} bytes of an SBUF partition"
             )
     return None
 
@@ -108,7 +108,7 @@ class SelectRegions(ModulePass):
 
     def _affordable(self, module: ModuleOp, kernel: nki.KernelOp) -> list[Offer]:
         chosen, found = list[Offer](), offers(kernel)
-        least_gain = _LEAST_SHARE * instructions_ns(list(kernel.body.ops)) if found else 0
+        least_gain = _LEAST_SHARE * timeline(list(kernel.body.ops), TRN3.timing).ns if found else 0
         written_calls = sum(isinstance(op, gpsimd.CallOp) for op in kernel.walk())
         for offer in sorted(found, key=_gain, reverse=True):
             costs = [cast(OperatorCost, other.operator) for other in chosen]
@@ -120,7 +120,7 @@ class SelectRegions(ModulePass):
                 _reject(
                     module,
                     offer,
-                    f"one row does not fit the {TRN3.stack_bytes} bytes of stack, "
+                    f"one row does not fit the {TRN3.limits.stack_bytes} bytes of stack, "
                     f"or a copy of {TRN3.copy_row_bytes} bytes",
                 )
             elif self.offload == "auto" and offer.builtin_ns < _MARGIN * cost.ns:

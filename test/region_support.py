@@ -133,7 +133,7 @@ class Offloaded:
             assert all(tile.tensor.owner.placement is None for tile in tiles)
         assert broken_rules(self.module) <= self._broken_before
         peak = peak_sbuf_bytes(list(self.kernel.body.ops))
-        assert peak <= max(TRN3.sbuf_usable_bytes, self._peak_before)
+        assert peak <= max(TRN3.limits.sbuf_bytes, self._peak_before)
 
     def check_printing(self):
         """Both texts, the IR and the NKI source, mean the same as the module."""

@@ -79,7 +79,8 @@ class CallOp(nki.ArgumentsOp):
 
     @property
     def modelled_ns(self) -> float:
-        return self._annotation("modelled_ns", (0, TRN3.timing.call_ns))[1]
+        """How long the operator runs, or 0 if that is not known."""
+        return self._annotation("modelled_ns", (0, 0))[1]
 
     @property
     def premises(self) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ class OperatorOp(IRDLOperation):
         for tile in self.body.block.args:
             if nki.tensor_type(tile).buffer is not nki.Buffer.sbuf:
                 raise VerifyException(f"expected tiles in sbuf, found {tile.type}")
-        if self.stack_bytes > (most := TRN3.stack_bytes - TRN3.frame_bytes):
+        if self.stack_bytes > (most := TRN3.limits.stack_bytes - TRN3.frame_bytes):
             raise VerifyException(
                 f"expected at most {most} bytes of local buffers, found {self.stack_bytes}"
             )

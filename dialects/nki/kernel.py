@@ -319,6 +319,23 @@ class LoopOp(ArgumentsOp):
 
     body = region_def("single_block")
 
+    @property
+    def trips(self) -> float:
+        """How often the body is expected to run. This informs prices, never correctness."""
+        if isinstance(noted := self.attributes.get("trips"), LiteralAttr):
+            if not isinstance(noted.data, int | float) or noted.data < 0:
+                raise VerifyException(f"expected 0 or more trips, found {noted.data!r}")
+            return noted.data
+        match [self.arguments.get(name) for name in ("lower", "upper", "step")]:
+            case [int(lower), int(upper), int(step)]:
+                return len(range(lower, upper, step))
+            case _:
+                return 1
+
+    @trips.setter
+    def trips(self, count: float) -> None:
+        self.attributes["trips"] = LiteralAttr(count)
+
     def print(self, printer: Printer) -> None:
         super().print(printer)
         printer.print_string(" do ")

@@ -108,7 +108,7 @@ def _capacity(op: AllocOp) -> Iterator[str]:
     storage = op.tensor.type
     if not storage.buffer.on_chip:
         return
-    limit = TRN3.sbuf_usable_bytes if storage.buffer is Buffer.sbuf else TRN3.psum_partition_bytes
+    limit = TRN3.limits.sbuf_bytes if storage.buffer is Buffer.sbuf else TRN3.limits.psum_bytes
     partition, offset = op.placement or (0, 0)
     if (end := offset + storage.partition_bytes) > limit:
         yield f"expected at most {limit} bytes in a partition of {storage.buffer}, found {end}"

@@ -14,6 +14,7 @@ import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.cli.display import print_table, progress, show_compiled, show_explained, warn
 from gpsimd_compiler.cli.options import AsJson, Debug, assignments, group, print_json, repeated
 from gpsimd_compiler.diagnostics import CheckError, InputError
 
@@ -21,8 +22,6 @@ if TYPE_CHECKING:
     from gpsimd_compiler.results import Compilation
 
 app = group()
-
-_MOST_DECLINED_SHOWN = 4
 
 
 class _Offload(StrEnum):
@@ -94,7 +93,7 @@ def _inputs(
 def _compile(options: dict[str, Any], verify: bool) -> Compilation:
     """`options` are the parameters that `compile` and `explain` share."""
     sizes, arguments = _inputs(options["sizes"], options["arguments"])
-    with _users_output_aside():
+    with _users_output_aside(), progress():
         return gpsimd_compiler.compile(
             options["file"],
             arguments,
@@ -106,44 +105,6 @@ def _compile(options: dict[str, Any], verify: bool) -> Compilation:
             offload=options["offload"].value,
             verify=verify,
         )
-
-
-def _print_table(columns: tuple[str, ...], rows: list[tuple[str, ...]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
-    table = Table(box=None, pad_edge=False)
-    for column in columns:
-        table.add_column(column, overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    # A pipe has no width, and wrapped lines are no use to grep.
-    width = None if sys.stdout.isatty() else 10_000
-    console = Console(markup=False, emoji=False, highlight=False, width=width)
-    with console.capture() as captured:
-        console.print(table)
-    print(*(line.rstrip() for line in captured.get().splitlines()), "", sep="\n")
-
-
-def _show(result: Compilation, as_json: bool, most_declined: int | None) -> None:
-    from gpsimd_compiler.report import COLUMNS, decisions, summary
-
-    _warn(result.warnings)
-    if as_json:
-        print_json(result.to_json())
-        return
-    rows = decisions(result)
-    shown = rows if most_declined is None else rows[: len(result.sites) + most_declined]
-    if shown:
-        _print_table(COLUMNS, [*shown])
-    if len(shown) < len(rows):
-        print(f"`gpsimd explain` lists {len(rows) - len(shown)} more that were left alone.")
-    print(*summary(result), sep="\n")
-
-
-def _warn(warnings: tuple[str, ...]) -> None:
-    for warning in warnings:
-        print(f"warning: {warning}", file=sys.stderr)
 
 
 @app.command("compile")
@@ -171,9 +132,7 @@ def compile_command(
     earlier_files(folder)
     result = _compile(options, verify=not no_verify)
     result.save(folder)
-    _show(result, as_json, _MOST_DECLINED_SHOWN)
-    if not as_json:
-        print(f"Wrote {folder}{', NOT verified' if no_verify else ''}.")
+    show_compiled(result, folder, as_json)
 
 
 @app.command()
@@ -190,7 +149,7 @@ def explain(
     debug: Debug = False,
 ) -> None:
     """List each region with its source lines, decision, reason and price. Writes nothing."""
-    _show(_compile(dict(locals()), verify=False), as_json, most_declined=None)
+    show_explained(_compile(dict(locals()), verify=False), as_json)
 
 
 @app.command()
@@ -224,7 +183,7 @@ def run(
         )
     size_values, given = _inputs(sizes, arguments)
     given |= read_npz(inputs) if inputs is not None else {}
-    with _users_output_aside():
+    with _users_output_aside(), progress():
         result = gpsimd_compiler.simulate(
             target,
             given,
@@ -235,7 +194,7 @@ def run(
         )
     if save is not None:
         write_file(save, npz_bytes(result.arrays))
-    _warn(result.warnings)
+    warn(result.warnings)
     if as_json:
         print_json(result.to_json())
     else:
@@ -254,4 +213,4 @@ def doctor(as_json: AsJson = False, debug: Debug = False) -> None:
         print_json({"tools": [finding._asdict() for finding in found]})
         return
     rows = [(f.name, f.version or f"MISSING: {f.install}", f.unlocks) for f in found]
-    _print_table(("Tool", "Found", "Unlocks"), [*rows])
+    print_table(("Tool", "Found", "Unlocks"), [*rows])

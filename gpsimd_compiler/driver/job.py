@@ -16,6 +16,7 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.module_target import set_target
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
@@ -23,6 +24,7 @@ from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import TensorSpec, definition_of, trace
 from gpsimd_compiler.frontend.values import items_of, plain
 from gpsimd_compiler.passes.analysis.intervals import to_float32
+from gpsimd_compiler.target import TRN3, Target
 
 Inputs = dict[str, Any]
 Ranges = Mapping[str, tuple[float, float]]
@@ -82,6 +84,7 @@ class Job:
     ranges: Ranges = field(default_factory=dict[str, tuple[float, float]])
     allowed: tuple[str, ...] = ()
     """Assumptions, and what is unproven."""
+    target: Target = TRN3
 
     @staticmethod
     def of_file(file: KernelFile) -> Job:
@@ -148,6 +151,7 @@ class Job:
     def module(self) -> ModuleOp:
         """The traced kernel, headed by the promises."""
         module = trace(self.kernel, self.inputs)
+        set_target(module, self.target)
         self.add_promises(nki.only_kernel(module))
         return module
 

@@ -24,6 +24,7 @@ from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
+from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
@@ -112,7 +113,9 @@ def run_job(
     if on == "interpreter" or calls(kernel):
         execution, instructions = _execute(kernel, job.file, inputs, on)
     else:
-        with staged(compile_job(fixed, offload, verifying=False).files) as folder:
+        with staged(
+            compile_job(fixed, Pipeline.standard(offload), verifying=False).files
+        ) as folder:
             file = load_kernel_file(folder / KERNEL)
             kernel = nki.only_kernel(replace(fixed, kernel=file.kernel).module())
             execution, instructions = _execute(kernel, file, inputs, on)

@@ -197,7 +197,7 @@ def _is_in(*buffers: nki.Buffer) -> Callable[[object], bool]:
 class _TileSize:
     pmax: int = TRN3.partitions
     psum_num_banks: int = 8
-    psum_bank_fmax_bytes: int = TRN3.psum_partition_bytes // psum_num_banks
+    psum_bank_fmax_bytes: int = TRN3.limits.psum_bytes // psum_num_banks
     psum_bank_fmax: int = psum_bank_fmax_bytes // DType.float32.size
     psum_fmax: int = psum_bank_fmax
     psum_min_align: int = 4
@@ -205,7 +205,7 @@ class _TileSize:
     gemm_moving_fmax: int = psum_bank_fmax
     bn_stats_fmax: int = 512
     sbuf_min_align: int = 1
-    sbuf_fmax_bytes: int = TRN3.sbuf_usable_bytes
+    sbuf_fmax_bytes: int = TRN3.limits.sbuf_bytes
     sbuf_fmax: int = sbuf_fmax_bytes // DType.float32.size
     sbuf_size_bytes: int = TRN3.partitions * TRN3.sbuf_partition_bytes
     total_available_sbuf_size: int = sbuf_fmax_bytes

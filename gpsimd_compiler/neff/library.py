@@ -43,8 +43,8 @@ def check_library(data: bytes, name: str, entries: Sequence[str]) -> None:
         code, data_bytes = _layout(elf)
         _check_entries(_entry_addresses(notes), entries, code)
         _check_self_contained(elf)
-        _check_budget("code", sum(map(len, code)), TRN3.code_bytes)
-        _check_budget("data", data_bytes, TRN3.data_bytes)
+        _check_budget("code", sum(map(len, code)), TRN3.limits.code_bytes)
+        _check_budget("data", data_bytes, TRN3.limits.data_bytes)
 
 
 def _layout(elf: Elf) -> tuple[list[range], int]:

@@ -45,7 +45,7 @@ def rows_that_fit(stages: Stages) -> int:
     """How many rows a block may have, within the stack."""
     copied = sum(pack.slot_bytes for pack in (*stages.ins, *stages.outs))
     spills = 4 * max(len(stage.ops) + len(stage.loads) for stage in stages.stages)
-    return max(0, TRN3.stack_bytes - TRN3.frame_bytes - spills) // (
+    return max(0, TRN3.limits.stack_bytes - TRN3.frame_bytes - spills) // (
         2 * copied + 4 * stages.work_width
     )
 

@@ -11,7 +11,7 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import Edges
 from gpsimd_compiler.target import TRN3
 
-SBUF_BUDGET = TRN3.sbuf_usable_bytes - 4 * TRN3.scratch_words
+SBUF_BUDGET = TRN3.limits.sbuf_bytes - 4 * TRN3.scratch_words
 """What a partition has for tiles, beside the scratch words that calls need."""
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.passes.analysis.blocking import blocking
-from gpsimd_compiler.passes.analysis.cost import OperatorCost, instructions_ns, operator_cost
-from gpsimd_compiler.passes.analysis.stages import Stages
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
+from gpsimd_compiler.passes.analysis.timeline import timeline
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,7 @@ def offers(kernel: nki.KernelOp) -> list[Offer]:
     found: list[Offer] = []
     marked = irregular.members(kernel)
     for region in irregular.maps_of(kernel):
-        members, stages = [op for op, _ in marked[region.symbol]], Stages(region)
-        blocks = blocking(region, stages)
-        cost = operator_cost(stages, blocks) if blocks is not None else None
-        found.append(Offer(region, members, instructions_ns(members), cost))
+        members = [op for op, _ in marked[region.symbol]]
+        alone = timeline(members, target_of(kernel).timing, keep_unused=True)
+        found.append(Offer(region, members, alone.ns, operator_cost(region)))
     return found

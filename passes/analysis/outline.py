@@ -214,8 +214,8 @@ class Outline:
         """The buffer that its tiles do not fit, unless the kernel's own needed as much."""
         assert self.ops is not None
         for buffer, budget, before in (
-            (nki.Buffer.sbuf, SBUF_BUDGET, TRN3.sbuf_usable_bytes),
-            (nki.Buffer.psum, TRN3.psum_partition_bytes, TRN3.psum_partition_bytes),
+            (nki.Buffer.sbuf, SBUF_BUDGET, TRN3.limits.sbuf_bytes),
+            (nki.Buffer.psum, TRN3.limits.psum_bytes, TRN3.limits.psum_bytes),
         ):
             excess = BufferUse(self.ops, buffer).peak - budget
             if excess > 0 and excess > BufferUse(list(self._block.ops), buffer).peak - before:

@@ -1,4 +1,4 @@
-// The limits that both simulators enforce. A test keeps them equal to those of target.py.
+// The limits that both simulators enforce. A test keeps them equal to those of the target.
 #pragma once
 
 #include <gpsimd/gpsimd.h>

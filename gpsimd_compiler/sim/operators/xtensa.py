@@ -62,9 +62,11 @@ class XtensaProgram:
         self._code, self._data = folder / "code.bin", folder / "data.bin"
         self.code_bytes = self._code.write_bytes(elf.section_bytes(self._linked, ".text"))
         self.data_bytes = self._data.write_bytes(elf.section_bytes(self._linked, ".data"))
-        _check_size("code", self.code_bytes, TRN3.code_bytes, "unroll less, or use fewer operators")
         _check_size(
-            "static data", self.data_bytes, TRN3.data_bytes, "pass large tables in as tiles"
+            "code", self.code_bytes, TRN3.limits.code_bytes, "unroll less, or use fewer operators"
+        )
+        _check_size(
+            "static data", self.data_bytes, TRN3.limits.data_bytes, "pass large tables in as tiles"
         )
         self._addresses = {s.name: s.address for s in elf.global_symbols([self._linked])}
         self.operators = elf.operator_names(objects)

@@ -63,7 +63,7 @@ def test_blocks_cover_all_rows_within_the_stack_and_one_copy():
         assert blocks.rows_per_unit == slots or blocks.units_per_block == 1
         assert blocks.rows_per_unit * row_bytes <= TRN3.copy_row_bytes
         stack = 2 * blocks.buffers * blocks.rows_per_block * row_bytes
-        assert 0 < stack <= TRN3.stack_bytes - TRN3.frame_bytes
+        assert 0 < stack <= TRN3.limits.stack_bytes - TRN3.frame_bytes
         assert blocks.buffers == (2 if blocks.blocks_per_core > 1 else 1)
 
 
