@@ -34,6 +34,8 @@ def summary(result: Compilation) -> list[str]:
 
 def verdict(run: Simulation) -> str:
     counted = f" in {run.instructions:,} operator instructions" if run.instructions else ""
+    if run.cycles:
+        counted += f" ({run.cycles:,} modelled cycles)"
     outcome = {
         True: "The results match the reference.",
         False: f"The results DIFFER from the reference: {run.mismatch}.",

@@ -116,6 +116,8 @@ class Simulation:
     instructions: int | None
     """On xtensa: what all cores executed in all calls, not counting spins."""
     warnings: tuple[str, ...]
+    cycles: int | None = None
+    """On xtensa: the modelled cycles of the operators, over all calls."""
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -124,6 +126,8 @@ class Simulation:
 
     def to_json(self) -> dict[str, Any]:
         counted = {"instructions": self.instructions} if self.instructions is not None else {}
+        if self.cycles is not None:
+            counted["modelled_cycles"] = self.cycles
         return {
             "on": self.on,
             "matches_reference": self.matches_reference,
