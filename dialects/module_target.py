@@ -15,12 +15,15 @@ from xdsl.dialects.builtin import (
     ModuleOp,
     StringAttr,
     f64,
+    i1,
     i64,
 )
 from xdsl.ir import Attribute, Operation
+from xdsl.utils.hints import isa
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.target import TRN3, Target
+from gpsimd_compiler.target.checks import checked_name, checked_number
 
 _KEY = "gpsimd.target"
 
@@ -51,11 +54,20 @@ def target_of(op: Operation) -> Target:
 @lru_cache(maxsize=16)
 def _read(entries: tuple[tuple[str, Attribute], ...]) -> Target:
     name, numbers = "custom", dict[str, float]()
-    for key, value in entries:
-        if key == "name" and isinstance(value, StringAttr):
-            name = value.data
-        elif key in TRN3.numbers and isinstance(value, IntegerAttr | FloatAttr):
-            numbers[key] = value.value.data
-        else:
-            raise InputError(f"expected a number of the target in {_KEY}, found {key} = {value}")
+    try:
+        for key, value in entries:
+            if key == "name":
+                name = checked_name(_plain(value))
+            else:
+                numbers[key] = checked_number(key, _plain(value))
+    except InputError as error:
+        raise InputError(f"in {_KEY}: {error.message}", fix=error.fix) from error
     return TRN3.with_numbers(name, numbers)
+
+
+def _plain(value: Attribute) -> object:
+    if isinstance(value, StringAttr):
+        return value.data
+    if isa(value, IntegerAttr):
+        return bool(value.value.data) if value.type == i1 else value.value.data
+    return value.value.data if isa(value, FloatAttr) else [str(value)]

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpsimd_compiler.api import compile, load, simulate
+    from gpsimd_compiler.api import compile, load, pipeline_text, simulate
     from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
     from gpsimd_compiler.frontend.kernel_file import KernelFile
     from gpsimd_compiler.frontend.stand_in import nki_modules
@@ -26,6 +26,7 @@ __all__ = [
     "compile",
     "load",
     "nki_modules",
+    "pipeline_text",
     "simulate",
 ]
 

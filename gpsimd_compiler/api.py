@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -14,12 +15,16 @@ from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.running import run_folder, run_job, staged
+from gpsimd_compiler.driver.timings import timing_steps
+from gpsimd_compiler.driver.user_passes import PassSource, load_passes
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.values import plain
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN
 from gpsimd_compiler.results import Compilation, Level, Simulation
+from gpsimd_compiler.steps import step
+from gpsimd_compiler.target.file import load_target, untimed_warning
 
 Kernel = Callable[..., Any] | KernelFile | str | os.PathLike[str]
 """A `@nki.jit` function, a loaded kernel file, or the path of one."""
@@ -59,6 +64,25 @@ def _expect_by_name(**options: object) -> None:
             )
 
 
+def _expect_type(what: str, value: object, kinds: Any, expected: str) -> None:
+    if not isinstance(value, kinds):
+        raise InputError(f"expected {expected} as {what}, found {describe(value)}")
+
+
+def _listed(passes: object) -> list[object]:
+    is_many = isinstance(passes, Iterable) and not isinstance(passes, str)
+    return list(cast(Any, passes)) if is_many else [passes]
+
+
+def pipeline_text(
+    pipeline: str | None = None, *, passes: Iterable[PassSource] = (), offload: Offload = "auto"
+) -> str:
+    """The passes that `compile` would run with these arguments, in xDSL's syntax."""
+    _expect_choice("offload", offload, Offload)
+    _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
+    return str(Pipeline.chosen(offload, pipeline, load_passes(_listed(passes))))
+
+
 def compile(
     kernel: Kernel,
     inputs: Mapping[str, object] | None = None,
@@ -70,18 +94,43 @@ def compile(
     unproven: Iterable[str] = (),
     offload: Offload = "auto",
     verify: bool = True,
+    target: str | os.PathLike[str] = "trn3",
+    pipeline: str | None = None,
+    passes: Iterable[PassSource] = (),
+    print_ir_after: Iterable[str] = (),
+    time_passes: bool = False,
 ) -> Compilation:
     """Offloads what wins, and verifies the result. Nothing is written until `Compilation.save`.
 
     `inputs` are the kernel's arguments by name. For a kernel file they override what its
     `make_inputs(rng, **sizes)` returns, and the promises add to those that the file declares.
+
+    For experiments: `target` is "trn3", "trn2" or a TOML file. `pipeline` replaces the standard
+    one. `passes` are your own, as classes, instances or Python files; they run where `pipeline`
+    names them, or else with the raising passes. `print_ir_after` takes pass names or "all", and
+    prints on standard error, as `time_passes` does.
     """
     _expect_choice("offload", offload, Offload)
     _expect_by_name(inputs=inputs, sizes=sizes, ranges=ranges)
-    job = _job(kernel, sizes).promising(_names(frozen), ranges, _names(assume), _names(unproven))
-    if inputs:
-        job = replace(job, given=from_bits(inputs, job.inputs))
-    return compile_job(job, Pipeline.standard(offload), verify)
+    _expect_type("target", target, str | os.PathLike, "a name or a path")
+    _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
+    machine, loaded = load_target(target), load_passes(_listed(passes))
+    chosen = Pipeline.chosen(offload, pipeline, loaded).printing_after(_names(print_ir_after))
+    with timing_steps() if time_passes else nullcontext():
+        with step("load"):
+            job = replace(_job(kernel, sizes), target=machine)
+        job = job.promising(_names(frozen), ranges, _names(assume), _names(unproven))
+        if inputs:
+            job = replace(job, given=from_bits(inputs, job.inputs))
+        with chosen.sharing_blame():
+            result = compile_job(job, chosen, verify)
+    warnings = [
+        f"the pass {name} was loaded, but the pipeline does not name it"
+        for name in loaded
+        if all(each.name != name for each in chosen.passes)
+    ]
+    warnings += filter(None, [untimed_warning(machine)])
+    return replace(result, warnings=(*warnings, *result.warnings))
 
 
 def simulate(

@@ -7,20 +7,36 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import dataclass, replace
 from typing import IO
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import (
     ArgSpecParseError,
     DiagnosticException,
     ParseError,
-    VerifyException,
 )
 from xdsl.xdsl_opt_main import xDSLOptMain
 
 from gpsimd_compiler.diagnostics import GpsimdError, InputError, SourceLine
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.driver.user_passes import apply_checked, class_of, first_invalid, load_passes
+
+
+@dataclass(frozen=True)
+class _Checked(ModulePass):
+    """A user's pass, whose faults are reported with its file and line."""
+
+    inner: ModulePass
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "name", self.inner.name)
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        apply_checked(self.inner, ctx, op)
 
 
 class _Driver(xDSLOptMain):
@@ -29,6 +45,23 @@ class _Driver(xDSLOptMain):
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
         arg_parser.add_argument("--debug", action="store_true", help="Show tracebacks")
+        arg_parser.add_argument(
+            "--load-pass",
+            action="append",
+            default=[],
+            metavar="FILE.py",
+            help="Register the passes that this file defines, for -p to name. May be repeated",
+        )
+
+    def setup_pipeline(self) -> None:
+        loaded = load_passes(self.args.load_pass)
+        for name, each in loaded.items():
+            self.register_pass(name, lambda each=each: class_of(each))
+        super().setup_pipeline()
+        # With these flags xDSL's own handling of faults is what was asked for.
+        if not (self.args.disable_verify or self.args.verify_diagnostics):
+            passes = (_Checked(p) if p.name in loaded else p for p in self.pipeline.passes)
+            self.pipeline = replace(self.pipeline, passes=tuple(passes))
 
     def register_all_frontends(self) -> None:
         super().register_all_frontends()
@@ -50,16 +83,12 @@ class _Driver(xDSLOptMain):
 
     def apply_passes(self, prog: ModuleOp) -> None:
         self.module = prog
-        super().apply_passes(prog)
-
-
-def _first_invalid(module: ModuleOp) -> Operation | None:
-    for op in module.walk(region_first=True):
         try:
-            op.verify(verify_nested_ops=False)
-        except VerifyException:
-            return op
-    return None
+            target_of(prog)
+        except InputError as error:
+            error.where = SourceLine(self.get_input_name())
+            raise
+        super().apply_passes(prog)
 
 
 def _run() -> None:
@@ -72,7 +101,7 @@ def _run() -> None:
     except (ParseError, OSError, UnicodeError) as error:
         raise InputError(str(error).rstrip()) from error
     except DiagnosticException as error:
-        op = _first_invalid(driver.module) if driver.module is not None else None
+        op = first_invalid(driver.module) if driver.module is not None else None
         where = (op and source_line(op)) or SourceLine(driver.get_input_name())
         raise InputError(f"{op.name}: {error}" if op else str(error), where=where) from error
 

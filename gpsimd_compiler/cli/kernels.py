@@ -1,11 +1,13 @@
-"""The commands that work on kernels: `compile`, `explain`, `run` and `doctor`."""
+"""The commands that work on kernels: `compile`, `explain`, `run`, `target` and `doctor`."""
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from collections.abc import Generator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -15,7 +17,15 @@ import typer
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.cli.display import print_table, progress, show_compiled, show_explained, warn
-from gpsimd_compiler.cli.options import AsJson, Debug, assignments, group, print_json, repeated
+from gpsimd_compiler.cli.options import (
+    AsJson,
+    Debug,
+    assignments,
+    group,
+    print_json,
+    repeated,
+    sharing,
+)
 from gpsimd_compiler.diagnostics import CheckError, InputError
 
 if TYPE_CHECKING:
@@ -37,7 +47,7 @@ class _On(StrEnum):
     device = "device"
 
 
-_File = Annotated[str, typer.Argument(metavar="FILE[:NAME]", help="A kernel file.")]
+_TARGETS = "trn3|trn2|FILE"
 _Sizes = Annotated[list[str] | None, repeated("--set", "SIZE=VALUE", "A size for make_inputs.")]
 _Arguments = Annotated[
     list[str] | None,
@@ -90,66 +100,105 @@ def _inputs(
     )
 
 
-def _compile(options: dict[str, Any], verify: bool) -> Compilation:
-    """`options` are the parameters that `compile` and `explain` share."""
-    sizes, arguments = _inputs(options["sizes"], options["arguments"])
-    with _users_output_aside(), progress():
+@dataclass(frozen=True)
+class _Options:
+    """What `compile` and `explain` share."""
+
+    file: Annotated[str | None, typer.Argument(metavar="FILE[:NAME]", help="A kernel file.")] = None
+    sizes: _Sizes = None
+    arguments: _Arguments = None
+    freeze: _Frozen = None
+    ranges: _Ranges = None
+    assume: _Assume = None
+    unproven: _Unproven = None
+    offload: _Mode = _Offload.auto
+    target: Annotated[
+        str, typer.Option(metavar=_TARGETS, help="The machine to model; see `gpsimd target`.")
+    ] = "trn3"
+    pipeline: Annotated[
+        str | None, typer.Option(metavar="PASSES", help="Run these instead: 'a,b{x=1},c'.")
+    ] = None
+    load_pass: Annotated[
+        list[str] | None, repeated("--load-pass", "FILE.py", "Use the passes that it defines.")
+    ] = None
+    print_pipeline: Annotated[
+        bool, typer.Option("--print-pipeline", help="Print the passes and stop. Needs no FILE.")
+    ] = False
+    print_ir_after: Annotated[
+        list[str] | None, repeated("--print-ir-after", "PASS", "Print the IR after it, to stderr.")
+    ] = None
+    print_ir_after_all: Annotated[
+        bool, typer.Option("--print-ir-after-all", help="Print the IR after every pass.")
+    ] = False
+    time_passes: Annotated[
+        bool, typer.Option("--time-passes", help="Print the time of every step, to stderr.")
+    ] = False
+    as_json: AsJson = False
+    debug: Debug = False
+
+    def kernel_file(self) -> str:
+        """Or else prints the pipeline and exits, if that is all that was asked for."""
+        if self.print_pipeline:
+            with _users_output_aside():
+                text = gpsimd_compiler.pipeline_text(
+                    self.pipeline, passes=self.load_pass or (), offload=self.offload.value
+                )
+            print(json.dumps({"pipeline": text}) if self.as_json else text)
+            raise typer.Exit
+        if self.file is None:
+            raise InputError("expected a kernel FILE, found none", fix="see --help")
+        return self.file
+
+
+def _compile(file: str, options: _Options, verify: bool) -> Compilation:
+    sizes, arguments = _inputs(options.sizes, options.arguments)
+    printed = [name for names in options.print_ir_after or () for name in names.split(",")]
+    printed += ["all"] if options.print_ir_after_all else []
+    # A progress line would get in the way of other text on standard error.
+    with _users_output_aside(), nullcontext() if printed or options.time_passes else progress():
         return gpsimd_compiler.compile(
-            options["file"],
+            file,
             arguments,
             sizes=sizes,
-            frozen=options["freeze"] or (),
-            ranges=assignments("--range", options["ranges"], _range),
-            assume=options["assume"] or (),
-            unproven=options["unproven"] or (),
-            offload=options["offload"].value,
+            frozen=options.freeze or (),
+            ranges=assignments("--range", options.ranges, _range),
+            assume=options.assume or (),
+            unproven=options.unproven or (),
+            offload=options.offload.value,
             verify=verify,
+            target=options.target,
+            pipeline=options.pipeline,
+            passes=options.load_pass or (),
+            print_ir_after=printed,
+            time_passes=options.time_passes,
         )
 
 
 @app.command("compile")
+@sharing(_Options)
 def compile_command(
-    file: _File,
+    options: _Options,
     output: Annotated[
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="By default build/FILE.")
     ] = None,
-    sizes: _Sizes = None,
-    arguments: _Arguments = None,
-    freeze: _Frozen = None,
-    ranges: _Ranges = None,
-    assume: _Assume = None,
-    unproven: _Unproven = None,
-    offload: _Mode = _Offload.auto,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Do not run the result.")] = False,
-    as_json: AsJson = False,
-    debug: Debug = False,
 ) -> None:
     """Write the operators, the rewritten kernel and the plan, and verify them."""
-    options = dict(locals())
     from gpsimd_compiler.driver.folder import earlier_files
 
+    file = options.kernel_file()
     folder = output or Path("build", Path(file.partition(".py:")[0]).name.removesuffix(".py"))
     earlier_files(folder)
-    result = _compile(options, verify=not no_verify)
+    result = _compile(file, options, verify=not no_verify)
     result.save(folder)
-    show_compiled(result, folder, as_json)
+    show_compiled(result, folder, options.as_json)
 
 
-@app.command()
-def explain(
-    file: _File,
-    sizes: _Sizes = None,
-    arguments: _Arguments = None,
-    freeze: _Frozen = None,
-    ranges: _Ranges = None,
-    assume: _Assume = None,
-    unproven: _Unproven = None,
-    offload: _Mode = _Offload.auto,
-    as_json: AsJson = False,
-    debug: Debug = False,
-) -> None:
+@app.command("explain")
+@sharing(_Options)
+def explain(options: _Options) -> None:
     """List each region with its source lines, decision, reason and price. Writes nothing."""
-    show_explained(_compile(dict(locals()), verify=False), as_json)
+    show_explained(_compile(options.kernel_file(), options, verify=False), options.as_json)
 
 
 @app.command()
@@ -201,6 +250,16 @@ def run(
         print(verdict(result))
     if result.matches_reference is False:
         raise typer.Exit(CheckError.exit_status)
+
+
+@app.command("target")
+def target_command(
+    target: Annotated[str, typer.Argument(metavar=f"[{_TARGETS}]")] = "trn3", debug: Debug = False
+) -> None:
+    """Print a target's numbers with their sources, as a file for --target."""
+    from gpsimd_compiler.target.file import describe_target
+
+    print(describe_target(target), end="")
 
 
 @app.command()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import typer
 
@@ -29,6 +30,30 @@ def group(help: str | None = None) -> typer.Typer:
 
 def repeated(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=f"{help} May be repeated.", show_default=False)
+
+
+def sharing(shared: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Makes options of a dataclass's fields. The command gets an instance as its first argument.
+
+    Typer has no groups of options, and reads them only from a signature.
+    """
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        common = inspect.signature(shared).parameters
+        _, *own = inspect.signature(command, eval_str=True).parameters.values()
+
+        def with_options(**given: object) -> None:
+            command(shared(**{name: given.pop(name) for name in common}), **given)
+
+        hints = get_type_hints(shared, include_extras=True)
+        parameters = [*own, *(p.replace(annotation=hints[p.name]) for p in common.values())]
+        parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+        cast(Any, with_options).__signature__ = inspect.Signature(parameters)
+        with_options.__annotations__ = {each.name: each.annotation for each in parameters}
+        with_options.__doc__ = command.__doc__
+        return with_options
+
+    return decorate
 
 
 def assignments(

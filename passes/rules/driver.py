@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, SSAValue
-from xdsl.rewriter import InsertPoint
+from xdsl.rewriter import InsertPoint, Rewriter
 from xdsl.transforms.common_subexpression_elimination import cse
+from xdsl.utils.hints import isa
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.dialects.irregular.map import result_lanes
@@ -20,12 +22,42 @@ Rule = Callable[[Operation, BodyBuilder], SSAValue | None]
 A rule that proves something about later values instead passes them to `builder.replace`.
 """
 
+_MOST_SWEEPS = 1000
+_MOST_REWRITES_OF_AN_OP = 5000
+"""Of it and of what replaces it. Only rules that go round in a circle come near these."""
+
 
 def rewrite_maps(module: ModuleOp, rules: Sequence[Rule]) -> None:
+    """Tries the rules in order on every op of every map, and erases what is left unused."""
     for op in irregular.maps(module):
-        _clean(op.block)
-        while _sweep(op, rules):
+        for _ in range(_MOST_SWEEPS):
             _clean(op.block)
+            if not _sweep(op, rules):
+                break
+        else:
+            raise RuntimeError(f"the rules never stop rewriting @{op.symbol}")
+
+
+def _name(rule: Rule) -> str:
+    return getattr(rule, "__name__", repr(rule))
+
+
+def _apply_first(rules: Sequence[Rule], op: Operation, builder: BodyBuilder) -> Rule | None:
+    """Returns the rule that replaced the op."""
+    result = op.results[0]
+    for rule in rules:
+        if (found := cast(object, rule(op, builder))) is None:
+            continue
+        if not isa(found, SSAValue) or found is result or found.type != result.type:
+            wrong = f"a value of {found.type}" if isa(found, SSAValue) else type(found).__name__
+            raise TypeError(
+                f"expected the rule {_name(rule)} to return None or another value of {result.type} "
+                f"for {op.name}, found {'its own result' if found is result else wrong}"
+            )
+        builder.replace(result, found)
+        Rewriter.erase_op(op)
+        return rule
+    return None
 
 
 def _sweep(region: irregular.MapOp, rules: Sequence[Rule]) -> bool:
@@ -36,15 +68,19 @@ def _sweep(region: irregular.MapOp, rules: Sequence[Rule]) -> bool:
     """
     block, changed = region.block, False
     ranges, lane_counts = BodyRanges.of(region), region.lane_counts()
-    op = block.first_op
+    op, unseen, fired = block.first_op, set(block.ops), list[Rule]()
     while op is not None and op.results:
+        if op in unseen:
+            unseen.remove(op)
+            fired.clear()
+        if len(fired) > _MOST_REWRITES_OF_AN_OP:
+            names = ", ".join(sorted(set(map(_name, fired[len(fired) // 2 :]))))
+            raise RuntimeError(f"rules keep rewriting what they have built: {names}")
         previous = op.prev_op
         builder = BodyBuilder(InsertPoint.before(op), ranges, lane_counts)
         builder.location = op.location
-        found = next((new for rule in rules if (new := rule(op, builder)) is not None), None)
-        if found is not None:
-            builder.replace(op.results[0], found)
-            block.erase_op(op)
+        if (rule := _apply_first(rules, op, builder)) is not None:
+            fired.append(rule)
         if not builder.has_replaced:
             lane_counts[op.results[0]] = result_lanes(op, lane_counts)
             op = op.next_op
