@@ -7,9 +7,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+MISSED = "**missed**"
 
 
 class Figure(NamedTuple):
@@ -21,13 +24,29 @@ class Figure(NamedTuple):
     def is_met(self) -> bool:
         return self.limit is None or self.value <= self.limit
 
-    def __str__(self) -> str:
-        verdict = (
-            ""
-            if self.limit is None
-            else f"at most {self.limit}: {'met' if self.is_met else 'MISSED'}"
-        )
-        return f"{self.name:<62}{self.value:>9.4g}  {verdict}".rstrip()
+    @property
+    def cells(self) -> tuple[str, str, str]:
+        verdict = "" if self.limit is None else f"at most {self.limit}{missed(self.is_met)}"
+        return self.name, f"{self.value:.3g}" if self.value < 10 else f"{self.value:.1f}", verdict
+
+
+def missed(is_met: bool) -> str:
+    return "" if is_met else f", {MISSED}"
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Markdown. A column whose cells all start with a digit or a sign is set to the right."""
+    rows = list(rows)
+    rule = [
+        "--:" if all(row[n][:1] in "+-0123456789" for row in rows) else "---"
+        for n in range(len(columns))
+    ]
+    lines = [f"| {' | '.join(row)} |" for row in (columns, *rows)]
+    return "\n".join([lines[0], f"|{'|'.join(rule)}|", *lines[1:]])
+
+
+def figure_table(figures: Iterable[Figure]) -> str:
+    return table(("Figure", "Value", "Target"), (figure.cells for figure in figures))
 
 
 def run_in_own_process(*arguments: str | Path) -> tuple[float, float]:
@@ -45,12 +64,3 @@ def run_in_own_process(*arguments: str | Path) -> tuple[float, float]:
     if status != 0:
         sys.exit(f"{' '.join(command)} failed")
     return seconds, usage.ru_maxrss / 1024
-
-
-def report(figures: Iterable[Figure]) -> NoReturn:
-    """Prints each as it comes, and exits with 1 if a target is missed."""
-    missed = False
-    for figure in figures:
-        print(figure, flush=True)
-        missed |= not figure.is_met
-    sys.exit(missed)

@@ -1,7 +1,4 @@
-"""`gpsimd neff` on the largest real NEFF against its targets; docs/performance.md has the results.
-
-Exits with 1 if a target is missed. It needs matmul_large.neff, which is not in the repository.
-"""
+"""`gpsimd neff` on the largest real NEFF, matmul_large.neff, which is not in the repository."""
 
 from __future__ import annotations
 
@@ -12,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from figures import Figure, report, run_in_own_process
+from figures import Figure, figure_table, run_in_own_process
 
 from gpsimd_compiler.neff.package import Neff, Subgraph
 from gpsimd_compiler.neff.slots import Opcode, Slot
@@ -56,24 +53,20 @@ def growth_figures(path: Path) -> Iterator[Figure]:
         per_slot.append((time.process_time() - start) / slots * 1e6)
         if verdict != "safe":
             sys.exit(f"{copies} copies of a safe program are {verdict}")
-        yield Figure(f"check of {slots} slots: microseconds per slot", per_slot[-1])
-    yield Figure("time per slot, longest / shortest", per_slot[-1] / per_slot[0], MOST_GROWTH)
+        yield Figure(f"`check` of {slots} slots: microseconds per slot", per_slot[-1])
+    yield Figure("Time per slot, longest / shortest", per_slot[-1] / per_slot[0], MOST_GROWTH)
 
 
 def figures(path: Path) -> Iterator[Figure]:
     for command, limit in MOST_SECONDS.items():
         seconds, megabytes = run_in_own_process("neff", command, path)
-        yield Figure(f"neff {command} {FILE}: seconds", seconds, limit)
-        yield Figure(f"neff {command} {FILE}: peak megabytes", megabytes, MOST_MEGABYTES)
+        yield Figure(f"`neff {command}`: seconds", seconds, limit)
+        yield Figure(f"`neff {command}`: peak megabytes", megabytes, MOST_MEGABYTES)
     yield from growth_figures(path)
 
 
-def main() -> None:
+def tables() -> dict[str, str]:
     if (path := find_neff()) is None:
         print(f"skipped: no {FILE}; set GPSIMD_TEST_NEFFS to a folder that has it")
-        return
-    report(figures(path))
-
-
-if __name__ == "__main__":
-    main()
+        return {}
+    return {"neff": figure_table(figures(path))}

@@ -1,7 +1,4 @@
-"""The n-gram hash against its targets. Run `./dev bench`; docs/performance.md has the results.
-
-Exits with 1 if a target is missed. It needs the Xtensa tools.
-"""
+"""The n-gram hash: compile times, exactness and instructions. It needs the Xtensa tools."""
 
 from __future__ import annotations
 
@@ -13,12 +10,12 @@ from typing import Any
 
 import barrett
 import numpy as np
-from figures import Figure, report, run_in_own_process
+from figures import EXAMPLES, Figure, figure_table, run_in_own_process
 from numpy.typing import NDArray
 
 import gpsimd_compiler
 
-EXAMPLE = Path(__file__).parent.parent / "examples" / "ngram_hash.py"
+EXAMPLE = EXAMPLES / "ngram_hash.py"
 SIZES = [(10, 6), (1, 200), (1, 1024), (1, 2048)]
 MOST_SECONDS = {(10, 6): 5, (1, 2048): 30}
 MOST_MEGABYTES = 1024
@@ -94,7 +91,7 @@ def instruction_figures(folder: Path, inputs: Inputs) -> Iterator[Figure]:
     ids = np.random.default_rng(1).choice(np.unique(inputs["token_map"]), (rows, 4))
     ours = gpsimd_compiler.simulate(folder, with_windows(inputs, ids.tolist()), on="xtensa")
     per_id = (ours.instructions or 0) / ours.outputs[0].size
-    yield Figure("generated operator, Xtensa instructions per id", per_id, MOST_PER_ID)
+    yield Figure("Generated, instructions per id", per_id, MOST_PER_ID)
     constants = multipliers_of(inputs), inputs["primes"][0], inputs["offsets"][0]
     for name, corrections, is_target in (
         ("paper's Barrett", 3, True),
@@ -105,38 +102,34 @@ def instruction_figures(folder: Path, inputs: Inputs) -> Iterator[Figure]:
             sys.exit("the hand-tuned operator and the generated one disagree")
         baseline = (count or 0) / theirs.size
         yield Figure(
-            f"hand-tuned ({name}), per id", baseline, MOST_BASELINE_PER_ID if is_target else None
+            f"Hand-tuned ({name}), per id", baseline, MOST_BASELINE_PER_ID if is_target else None
         )
         yield Figure(
-            f"generated / hand-tuned ({name})", per_id / baseline, MOST_RATIO if is_target else None
+            f"Generated / hand-tuned ({name})", per_id / baseline, MOST_RATIO if is_target else None
         )
 
 
-def figures(workspace: Path) -> Iterator[Figure]:
-    # Compile first: a child's peak memory starts from that of its parent.
-    folders = {size: workspace / f"{size[0]}x{size[1]}" for size in SIZES}
-    for (sequences, rows), folder in folders.items():
-        seconds, megabytes = compile_in_own_process({"sequences": sequences, "rows": rows}, folder)
-        yield Figure(
-            f"{folder.name}: seconds to compile and verify",
-            seconds,
-            MOST_SECONDS.get((sequences, rows)),
-        )
-        yield Figure(f"{folder.name}: peak megabytes", megabytes, MOST_MEGABYTES)
-    file = gpsimd_compiler.load(EXAMPLE)
-    windows = hard_windows(file.inputs())
-    for (sequences, rows), folder in folders.items():
-        inputs = file.inputs(0, {"sequences": sequences, "rows": rows})
-        wrong = mismatching_runs(folder, inputs, windows)
-        yield Figure(f"{folder.name}: runs on host and Xtensa that are not bit-exact", wrong, 0)
-        if (sequences, rows) == COUNTED_SIZE:
-            yield from instruction_figures(folder, inputs)
-
-
-def main() -> None:
+def tables() -> dict[str, str]:
+    compiling, checking = list[Figure](), list[Figure]()
     with tempfile.TemporaryDirectory() as workspace:
-        report(figures(Path(workspace)))
+        # Compile first: a child's peak memory starts from that of its parent.
+        folders = {size: Path(workspace, f"{size[0]} x {size[1]}") for size in SIZES}
+        for size, folder in folders.items():
+            seconds, megabytes = compile_in_own_process(_sizes(size), folder)
+            if size in MOST_SECONDS:
+                compiling += [
+                    Figure(f"{folder.name}: seconds", seconds, MOST_SECONDS[size]),
+                    Figure(f"{folder.name}: peak megabytes", megabytes, MOST_MEGABYTES),
+                ]
+        file = gpsimd_compiler.load(EXAMPLE)
+        windows, wrong = hard_windows(file.inputs()), 0
+        for size, folder in folders.items():
+            wrong += mismatching_runs(folder, inputs := file.inputs(0, _sizes(size)), windows)
+            if size == COUNTED_SIZE:
+                checking += instruction_figures(folder, inputs)
+    checking.append(Figure("Runs that are not bit-exact", wrong, 0))
+    return {"hash": figure_table(checking), "compile": figure_table(compiling)}
 
 
-if __name__ == "__main__":
-    main()
+def _sizes(size: tuple[int, int]) -> dict[str, int]:
+    return {"sequences": size[0], "rows": size[1]}

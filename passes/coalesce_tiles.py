@@ -9,8 +9,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
-from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, BufferUse
+from gpsimd_compiler.passes.analysis.liveness import BufferUse, sbuf_budget
 from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
 from gpsimd_compiler.passes.reused_tiles import redirect
 
@@ -60,7 +61,7 @@ class _Coalescer:
         inputs = {op.operands[0] for op in self._ops if COPY_IN in op.attributes}
         self._openings = {t: sorted(_opening(t), key=self._position.__getitem__) for t in inputs}
         self._sbuf = BufferUse(self._ops)
-        self._limit = max(SBUF_BUDGET, self._sbuf.peak)
+        self._limit = max(sbuf_budget(target_of(kernel)), self._sbuf.peak)
 
     def run(self) -> None:
         steps = [_certain(op) for op in self._ops]

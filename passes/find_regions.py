@@ -11,6 +11,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.passes.analysis.boundaries import STAYS
 from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
@@ -19,6 +20,7 @@ from gpsimd_compiler.passes.remarks import decline
 
 _AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
 _PLACED = "the kernel places tiles by hand, and nobody has run a call beside such tiles"
+_FASTER_AS_IS = "built-in instructions do this part faster than eight scalar cores"
 _ROUNDS = (
     "its integers may pass 2^24 and be rounded in float32, which an operator would have to "
     "imitate in software"
@@ -49,6 +51,8 @@ def _objections(
             continue
         if loops and step > loops[0]:
             objections[step] = (_AFTER_LOOP, None)
+        elif STAYS in ranges.ops[step].attributes:
+            objections[step] = (_FASTER_AS_IS, "--offload always")
         elif is_placed and Unproven.PLACED_TILES not in nki.assumptions(kernel):
             objections[step] = (_PLACED, f"--unproven {Unproven.PLACED_TILES}")
         else:
@@ -68,7 +72,7 @@ class FindRegions(ModulePass):
     Regions grow along the dataflow between instructions whose exact result is known for all values
     in range. No path leaves a region and re-enters it, so each could move to a single point.
     With `trim`, integer arithmetic that would need soft-float stays outside where it would be the
-    first thing that a region does.
+    first thing that a region does. So does every instruction that is marked `stays`.
 
     Preconditions: an `nki.kernel` with no marks yet.
 

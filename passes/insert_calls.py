@@ -49,8 +49,9 @@ def _insert_calls(kernel: nki.KernelOp, taken: set[str]) -> None:
     _erase_unused(kernel)
     for call in kernel.body.ops:
         if isinstance(call, gpsimd.CallOp) and (offer := found.get(call.callee)) is not None:
-            ns = (offer.builtin_ns, offer.operator.ns if offer.operator is not None else 0)
+            ns = (offer.builtin_ns, offer.operator_ns)
             call.annotate(len(offer.members), ns, offer.region.premises)
+            call.found = offer.found
             taken.add(name := next(names))
             offer.region.sym_name = StringAttr(name)
             call.set_arguments(call.arguments | {"callee": name})

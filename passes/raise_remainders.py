@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp, i64
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
+from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
 from gpsimd_compiler.passes.builder import BodyBuilder, width
 from gpsimd_compiler.passes.expand_wide_arithmetic import LARGEST_DIVISOR
@@ -106,4 +107,8 @@ class RaiseRemainders(ModulePass):
     name = "raise-remainders"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        before = {inner for inner in op.walk() if isinstance(inner, arith.RemUIOp)}
         rewrite_maps(op, [_corrected_quotient, _merge_horner_step, *SIMPLIFICATIONS])
+        for region in irregular.maps(op):
+            if {inner for inner in region.block.ops if isinstance(inner, arith.RemUIOp)} - before:
+                region.note_raised("remainders")

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects import arith
@@ -72,5 +73,8 @@ class RaiseTableProducts(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         tables = {t: products(t.array) for t in op.ops if isinstance(t, irregular.TableOp)}
+        for lookup in op.walk():
+            if isinstance(lookup, irregular.LookupOp) and tables[lookup.table] is not None:
+                cast(irregular.MapOp, lookup.parent_op()).note_raised("64-bit products")
         rewrite_maps(op, [partial(_raise_used_columns, tables), partial(_raise_whole_row, tables)])
         irregular.erase_unused_tables(op)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import irregular
@@ -18,6 +18,9 @@ def decline(
     *,
     price: tuple[float, float] | None = None,
     flag: str | None = None,
+    found: str | None = None,
 ) -> None:
     remark = irregular.DeclinedOp(len(ops), reason, price, flag)
+    if found is not None:
+        remark.attributes["found"] = StringAttr(found)
     module.body.block.add_op(located(remark, fused({op.location for op in ops})))

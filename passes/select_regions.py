@@ -1,92 +1,175 @@
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
+from xdsl.ir import Attribute
 from xdsl.passes import ModulePass
 
-from gpsimd_compiler.dialects import gpsimd, irregular, nki
-from gpsimd_compiler.passes.analysis.cost import OperatorCost
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.boundaries import STAYS, better_outside
 from gpsimd_compiler.passes.analysis.offers import Offer, offers
-from gpsimd_compiler.passes.analysis.outline import Outline
-from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, Price, kernel_price
+from gpsimd_compiler.passes.halved_maps import Halves
 from gpsimd_compiler.passes.remarks import decline
+from gpsimd_compiler.steps import step
 from gpsimd_compiler.target import TRN3
 
 Offload = Literal["auto", "always", "never"]
 
-_MARGIN = 1.1
-"""How much faster a call must be modelled to be, since the model is rough."""
+_ALWAYS = "--offload always"
 _LEAST_SHARE = 0.01
 """A call reorders the kernel around it, which may cost more than a gain below this."""
+_MOST_GROUPS = 4
+"""Each costs a run of the model, so this keeps pricing linear in the kernel's length."""
 _WIDE_ELEMENTS = 32 * TRN3.partitions
 
 
-def _why_slower(offer: Offer, cost: OperatorCost) -> str:
-    if cost.ns < 2 * TRN3.timing.least_operator_ns:
-        return "too little work to pay for a call"
-    if max(op.view("dst").size for op in offer.members) >= _WIDE_ELEMENTS:
-        rounding = "; its float32 rounding cannot be proved away" if cost.uses_soft_float else ""
-        return f"wide work, which built-in instructions do faster than eight scalar cores{rounding}"
-    if cost.uses_soft_float:
-        return "its float32 rounding cannot be proved away, and soft-float is too slow"
-    return "an operator would not be clearly faster than the built-in instructions"
+class _Selection:
+    def __init__(self, module: ModuleOp, kernel: nki.KernelOp, offload: Offload) -> None:
+        self._module, self._kernel, self._offload = module, kernel, offload
+        self._target = target_of(module)
+        self._prices: dict[frozenset[irregular.MapOp], Price] = {}
 
+    def run(self) -> None:
+        found = sorted(offers(self._kernel), key=lambda offer: -offer.gain_ns)
+        chosen = self._fitting([offer for offer in found if self._passes_alone(offer)])
+        if chosen and self._offload == "auto":
+            self._drop_what_does_not_pay(self._halved_where_faster(chosen))
 
-def _exceeded_limit(costs: Sequence[OperatorCost], written_calls: int) -> str | None:
-    limits = TRN3.limits
-    code, data = sum(cost.code_bytes for cost in costs), sum(cost.data_bytes for cost in costs)
-    if code + TRN3.runtime_code_bytes > TRN3.limits.code_bytes:
-        return f"the kernel's operators might not fit a core's {limits.code_bytes} bytes of code"
-    if data + TRN3.runtime_data_bytes > TRN3.limits.data_bytes:
-        return f"the operators' constants would not fit a core's {limits.data_bytes} bytes of data"
-    if written_calls + len(costs) > TRN3.call_sites:
-        return f"a kernel can have at most {TRN3.call_sites} call sites"
-    return None
+    def _price(self, chosen: Sequence[Offer]) -> Price:
+        if (key := frozenset(offer.region for offer in chosen)) not in self._prices:
+            with step("price the kernel"):
+                self._prices[key] = kernel_price(self._kernel, chosen, OPERATOR_MARGIN)
+        return self._prices[key]
 
+    def _reject(self, offer: Offer, reason: str, flag: str | None = None) -> None:
+        price = None
+        if offer.operator is not None:
+            price = (round(offer.builtin_ns / 1000, 2), round(offer.operator_ns / 1000, 2))
+        decline(self._module, offer.members, reason, price=price, flag=flag, found=offer.found)
+        for op in offer.members:
+            irregular.set_member(op, None)
+        self._module.body.block.erase_op(offer.region)
 
-def _misfit(kernel: nki.KernelOp, chosen: Sequence[Offer]) -> str | None:
-    with Outline(kernel, [offer.region for offer in chosen]) as outline:
-        if outline.ops is None:
-            return "tiles are reused in such a way that no point is right for the call"
-        if (buffer := outline.overfilled) is nki.Buffer.psum:
-            return "moving work in front of the call would keep more tiles than PSUM holds"
-        if buffer is nki.Buffer.sbuf:
+    def _passes_alone(self, offer: Offer) -> bool:
+        if (objection := self._objection(offer)) is not None:
+            self._reject(offer, *objection)
+        return objection is None
+
+    def _objection(self, offer: Offer) -> tuple[str, str | None] | None:
+        if self._offload == "never":
+            return "offloading is turned off", "--offload auto"
+        if not offer.region.inputs:
+            return "its operands are all constants, so a call has no input", None
+        if offer.operator is None:
             return (
-                f"its tiles would not fit the {TRN3.limits.sbuf_bytes} bytes of an SBUF partition"
+                f"one row does not fit the {self._target.limits.stack_bytes} bytes of stack, "
+                f"or a copy of {TRN3.copy_row_bytes} bytes"
+            ), None
+        if self._offload == "always":
+            return None
+        for op in better_outside(offer):
+            op.attributes[STAYS] = UnitAttr()
+        if offer.builtin_ns < OPERATOR_MARGIN * offer.operator_ns:
+            return self._why_slower(offer, offer.operator.uses_soft_float), _ALWAYS
+        return None
+
+    def _why_slower(self, offer: Offer, uses_soft_float: bool) -> str:
+        if offer.operator_ns < 2 * self._target.timing.least_operator_ns:
+            return "too little work to pay for a call"
+        if max(op.view("dst").size for op in offer.members) >= _WIDE_ELEMENTS:
+            wide = "wide work, which built-in instructions do faster than eight scalar cores"
+            return wide + ("; its float32 rounding cannot be proved away" * uses_soft_float)
+        if uses_soft_float:
+            return "its float32 rounding cannot be proved away, and soft-float is too slow"
+        return "an operator would not be clearly faster than the built-in instructions"
+
+    def _fitting(self, wanted: list[Offer]) -> list[Offer]:
+        """As many as fit together, from the front. Halving keeps the trials few."""
+        fitting, pending = list[Offer](), [wanted] if wanted else []
+        while pending:
+            batch = pending.pop()
+            if (reason := self._price([*fitting, *batch]).misfit) is None:
+                fitting += batch
+            elif len(batch) == 1:
+                self._reject(batch[0], reason)
+            else:
+                pending += [batch[len(batch) // 2 :], batch[: len(batch) // 2]]
+        return fitting
+
+    def _halved_where_faster(self, chosen: list[Offer]) -> list[Offer]:
+        least_gain = _LEAST_SHARE * self._price([]).ns
+        for group in _groups(chosen):
+            while merged := [offer for offer in group if len(offer.region.tiles) > 1]:
+                before = self._price(chosen).ns
+                cuts = [Halves(offer) for offer in merged]
+                group = [half for cut in cuts for half in cut.offers]
+                trial = [offer for offer in chosen if offer not in merged] + group
+                is_faster = (
+                    all(half.operator is not None for half in group)
+                    and self._price(trial).ns < before - least_gain
+                )
+                for cut in cuts:
+                    cut.keep() if is_faster else cut.undo()
+                if not is_faster:
+                    break
+                chosen = trial
+        return chosen
+
+    def _drop_what_does_not_pay(self, chosen: list[Offer]) -> None:
+        """Starts from all, since two regions that run side by side may only pay together."""
+        unchanged = self._price([]).ns
+        for group in reversed(_groups(chosen)):
+            others = [offer for offer in chosen if offer not in group]
+            without, with_calls = self._price(others).ns, self._price(chosen).ns
+            if without - with_calls < _LEAST_SHARE * unchanged:
+                self._reject_in_context(group, without, with_calls)
+                chosen = others
+        if chosen and self._price(chosen).ns > (1 - _LEAST_SHARE) * unchanged:
+            self._reject_in_context(chosen, unchanged, self._price(chosen).ns)
+
+    def _reject_in_context(self, group: Sequence[Offer], without: float, with_calls: float) -> None:
+        reason = f"it would save less than {_LEAST_SHARE:.0%} of the kernel's time"
+        if with_calls > without:
+            reason = (
+                "other work hides these instructions now, and with a call the whole kernel could "
+                f"take {with_calls / 1000:.1f} us instead of {without / 1000:.1f}"
             )
-    return None
+        for offer in group:
+            self._reject(offer, reason, _ALWAYS)
 
 
-def _reject(module: ModuleOp, offer: Offer, reason: str, flag: str | None = None) -> None:
-    price = None
-    if offer.operator is not None:
-        price = (round(offer.builtin_ns / 1000, 2), round(offer.operator.ns / 1000, 2))
-    decline(module, offer.members, reason, price=price, flag=flag)
-    for op in offer.members:
-        irregular.set_member(op, None)
-    module.body.block.erase_op(offer.region)
-
-
-def _gain(offer: Offer) -> float:
-    return offer.builtin_ns - (offer.operator.ns if offer.operator is not None else 0)
+def _groups(chosen: Sequence[Offer]) -> list[list[Offer]]:
+    """Regions on the same lines are decided together, and so are all that gain least."""
+    by_lines: dict[Attribute, list[Offer]] = defaultdict(list)
+    for offer in chosen:
+        by_lines[offer.region.location].append(offer)
+    groups = sorted(by_lines.values(), key=lambda group: -sum(offer.gain_ns for offer in group))
+    rest = [offer for group in groups[_MOST_GROUPS - 1 :] for offer in group]
+    return groups[: _MOST_GROUPS - 1] + ([rest] if rest else [])
 
 
 @dataclass(frozen=True)
 class SelectRegions(ModulePass):
-    """Keeps the maps that are to become calls, and dissolves the rest with a reason.
+    """Keeps the regions that are to become calls, and dissolves the rest with a reason.
 
-    With `offload=auto` a call must be modelled as at least 10% faster than the instructions that it
-    replaces, and save 1% of the whole kernel; `always` ignores the price, and `never` keeps none.
-    In every mode the operators must fit a core's code, data and stack together, and their tiles
-    must fit SBUF. Where they do not, those that gain most come first.
+    With `offload=auto` the whole kernel is modelled with and without each call. A call stays if it
+    saves 1% even with an operator 25% slower than estimated, and a merged map is halved while that
+    saves another 1%. Members that look better outside their region are marked `stays`, for another
+    trial of the pipeline. `always` ignores the price, and `never` keeps none. In every mode the
+    operators must fit a core's code, data and stack together, and their tiles must fit SBUF. Where
+    they do not, those that gain most come first.
 
     Preconditions: maps in their final form, after `expand-wide-arithmetic`.
 
-    Limits: each region is priced alone, without what the rest of the kernel could overlap with it.
+    Limits: an operator must also beat its own instructions, so none is used just to relieve a busy
+    engine. Beyond the three source locations that gain most, regions are decided together.
     """
 
     name = "select-regions"
@@ -95,41 +178,5 @@ class SelectRegions(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in nki.kernels(op):
-            chosen = self._affordable(op, kernel)
-            if not chosen or _misfit(kernel, chosen) is None:
-                continue
-            fitting: list[Offer] = []
-            for offer in chosen:
-                if (reason := _misfit(kernel, [*fitting, offer])) is None:
-                    fitting.append(offer)
-                else:
-                    _reject(op, offer, reason)
+            _Selection(op, kernel, self.offload).run()
         irregular.erase_unused_tables(op)
-
-    def _affordable(self, module: ModuleOp, kernel: nki.KernelOp) -> list[Offer]:
-        chosen, found = list[Offer](), offers(kernel)
-        least_gain = _LEAST_SHARE * timeline(list(kernel.body.ops), TRN3.timing).ns if found else 0
-        written_calls = sum(isinstance(op, gpsimd.CallOp) for op in kernel.walk())
-        for offer in sorted(found, key=_gain, reverse=True):
-            costs = [cast(OperatorCost, other.operator) for other in chosen]
-            if self.offload == "never":
-                _reject(module, offer, "offloading is turned off", "--offload auto")
-            elif not offer.region.inputs:
-                _reject(module, offer, "its operands are all constants, so a call has no input")
-            elif (cost := offer.operator) is None:
-                _reject(
-                    module,
-                    offer,
-                    f"one row does not fit the {TRN3.limits.stack_bytes} bytes of stack, "
-                    f"or a copy of {TRN3.copy_row_bytes} bytes",
-                )
-            elif self.offload == "auto" and offer.builtin_ns < _MARGIN * cost.ns:
-                _reject(module, offer, _why_slower(offer, cost), "--offload always")
-            elif self.offload == "auto" and _gain(offer) < least_gain:
-                reason = f"it would save less than {_LEAST_SHARE:.0%} of the kernel's time"
-                _reject(module, offer, reason, "--offload always")
-            elif (limit := _exceeded_limit([*costs, cost], written_calls)) is not None:
-                _reject(module, offer, limit)
-            else:
-                chosen.append(offer)
-        return chosen

@@ -83,6 +83,15 @@ class CallOp(nki.ArgumentsOp):
         return self._annotation("modelled_ns", (0, 0))[1]
 
     @property
+    def found(self) -> str:
+        """What it replaces, in the user's terms."""
+        return str(self._annotation("found", ""))
+
+    @found.setter
+    def found(self, what: str) -> None:
+        self.attributes["found"] = nki.LiteralAttr(what)
+
+    @property
     def premises(self) -> tuple[str, ...]:
         return self._annotation("premises", ())
 

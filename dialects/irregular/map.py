@@ -185,6 +185,16 @@ class MapOp(IRDLOperation):
         if flags:
             self.attributes["premises"] = nki.LiteralAttr(tuple(sorted(flags)))
 
+    @property
+    def raised(self) -> tuple[str, ...]:
+        """What raising passes found in the body, in the user's terms."""
+        listed = self.attributes.get("raised")
+        return cast(Any, listed.data) if isinstance(listed, nki.LiteralAttr) else ()
+
+    def note_raised(self, what: str) -> None:
+        if what not in self.raised:
+            self.attributes["raised"] = nki.LiteralAttr((*self.raised, what))
+
     def set_tiles(self, tiles: Sequence[int], chunks: int = 1) -> None:
         self.tile_rows, self.chunk_count = nki.LiteralAttr(tuple(tiles)), nki.LiteralAttr(chunks)
 
@@ -211,9 +221,10 @@ class MapOp(IRDLOperation):
             raise VerifyException(f"expected at least one chunk, found {self.chunks}")
         for port in self.inputs + self.outputs:
             _verify_port(port)
-        premises = self.attributes.get("premises", nki.LiteralAttr(()))
-        if not isinstance(premises, nki.LiteralAttr) or not is_list_of(premises.data, str):
-            raise VerifyException(f"expected a list of flags as premises, found {premises}")
+        for key, what in (("premises", "flags"), ("raised", "phrases")):
+            listed = self.attributes.get(key, nki.LiteralAttr(()))
+            if not isinstance(listed, nki.LiteralAttr) or not is_list_of(listed.data, str):
+                raise VerifyException(f"expected a list of {what} as {key}, found {listed}")
         if not isinstance(self.block.last_op, YieldOp):
             raise VerifyException("expected the body to end in irregular.yield")
         defined = set[SSAValue](self.block.args)

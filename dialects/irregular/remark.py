@@ -50,6 +50,11 @@ class DeclinedOp(IRDLOperation):
         return cast(int, self.count.data)
 
     @property
+    def found(self) -> str | None:
+        """What the instructions are, in the user's terms, if they came to form a region."""
+        return what.data if isinstance(what := self.attributes.get("found"), StringAttr) else None
+
+    @property
     def price(self) -> tuple[float, float] | None:
         return cast(tuple[float, float], self.times.data) if self.times is not None else None
 
@@ -70,6 +75,7 @@ class DeclinedOp(IRDLOperation):
         if self.flag is not None:
             printer.print_string(" unless ")
             printer.print_string_literal(self.flag.data)
+        printer.print_op_attributes(self.attributes)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -79,7 +85,9 @@ class DeclinedOp(IRDLOperation):
         )
         price = cast(tuple[float, float], tuple(times)) if times else None
         flag = parser.parse_str_literal() if parser.parse_optional_keyword("unless") else None
-        return cls(instructions, reason, price, flag)
+        op = cls(instructions, reason, price, flag)
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
 
 
 def declined(module: ModuleOp) -> list[DeclinedOp]:

@@ -13,11 +13,13 @@ from xdsl.dialects.builtin import ModuleOp
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.driver.deciding import decide
 from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes
 from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
+from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.driver.verification import Original, verify
@@ -68,12 +70,16 @@ def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
             fix="compile the original kernel; `gpsimd run` runs one that has calls",
         )
     original = Original.of(kernel)
+    with step("profile"):
+        profile = Profile.of(job, kernel, original)
+        profile.annotate(module)
     with step("model the original"):
-        findings = Findings(kernel)
+        findings = Findings(kernel, job)
 
-    pipeline.run(pipeline.deciding, module)
+    module = decide(module, lambda: profile.annotate(job.module()), pipeline)
     with step("try other promises"):
-        suggested = list(suggestions(job, module)) if pipeline.offload == "auto" else []
+        is_priced = pipeline.offload == "auto"
+        suggested = list(suggestions(job, module, pipeline, profile)) if is_priced else []
     pipeline.run(pipeline.rewriting, module)
     module.verify()
 

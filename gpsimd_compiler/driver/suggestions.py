@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.driver.deciding import decide, decided_ns
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Job
+from gpsimd_compiler.driver.pipelines import Pipeline
+from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
-from gpsimd_compiler.passes.analysis.offers import offers
-from gpsimd_compiler.passes.pipeline import deciding_passes
 from gpsimd_compiler.results import Declined
 
 _LEAST_GAIN_US = 1.0
@@ -50,13 +50,9 @@ def _freezable(job: Job, kernel: nki.KernelOp) -> list[str]:
     return [name for name in tables if same_bytes(job.inputs[name], other[name])]
 
 
-def _gain_us(kernel: nki.KernelOp) -> float:
-    return (
-        sum(o.builtin_ns - o.operator.ns for o in offers(kernel) if o.operator is not None) / 1000
-    )
-
-
-def suggestions(job: Job, decided: ModuleOp) -> Iterator[Declined]:
+def suggestions(
+    job: Job, decided: ModuleOp, pipeline: Pipeline, profile: Profile
+) -> Iterator[Declined]:
     """`decided` is the job's module just after `select-regions`, with `offload=auto`."""
     kernel, remarks = nki.only_kernel(decided), irregular.declined(decided)
     flags = {op.flag.data for op in remarks if op.flag is not None}
@@ -67,13 +63,14 @@ def suggestions(job: Job, decided: ModuleOp) -> Iterator[Declined]:
     if not named and not frozen:
         return
     bolder = replace(job, frozen=(*job.frozen, *frozen), allowed=(*job.allowed, *named))
-    trial = bolder.module()
-    for step in deciding_passes("auto"):
-        step.apply(Context(), trial)
-    gain = _gain_us(nki.only_kernel(trial)) - _gain_us(kernel)
+
+    def traced() -> ModuleOp:
+        return profile.annotate(bolder.module())
+
+    trial = decide(traced(), traced, pipeline, "more promises")
     new = {f"--freeze {name}" for name in frozen} | flags
     helped = [region for region in irregular.maps(trial) if region.premises & new]
-    if gain < _LEAST_GAIN_US or not helped:
+    if not helped or (gain := (decided_ns(decided) - decided_ns(trial)) / 1000) < _LEAST_GAIN_US:
         return
     needed = " ".join(sorted(new & set[str]().union(*(region.premises for region in helped))))
     marked = irregular.members(nki.only_kernel(trial))

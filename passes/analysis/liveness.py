@@ -9,10 +9,12 @@ from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import Edges
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.target import TRN3, Target
 
-SBUF_BUDGET = TRN3.limits.sbuf_bytes - 4 * TRN3.scratch_words
-"""What a partition has for tiles, beside the scratch words that calls need."""
+
+def sbuf_budget(target: Target) -> int:
+    """What a partition has for tiles, beside the scratch words that calls need."""
+    return target.limits.sbuf_bytes - 4 * target.scratch_words
 
 
 def writes_only_tiles(op: Operation) -> bool:

@@ -18,12 +18,12 @@ from xdsl.ir import Operation, OpResult
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.locations import located
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.immediates import as_int32
-from gpsimd_compiler.passes.analysis.liveness import SBUF_BUDGET, BufferUse
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.passes.analysis.liveness import BufferUse, sbuf_budget
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"
 """The attributes that mark a copy to or from a call's tile."""
@@ -161,7 +161,7 @@ class Outline:
     """The new order of ops. Unless it is applied, it leaves the kernel as it was on exit."""
 
     def __init__(self, kernel: nki.KernelOp, regions: Sequence[irregular.MapOp]) -> None:
-        self._block = kernel.body.block
+        self._block, self._target = kernel.body.block, target_of(kernel)
         self._sites = {region.symbol: _Site(region) for region in regions}
         self._listed: list[Operation] = []
         for op in self._block.ops:
@@ -197,6 +197,9 @@ class Outline:
             predecessors[step] |= {position[value.op] for value in used if value.op in position}
         return predecessors
 
+    def call_of(self, region: irregular.MapOp) -> gpsimd.CallOp:
+        return self._sites[region.symbol].call
+
     def waits_for(self) -> dict[str, set[str]]:
         """For each region, those whose results it needs, however indirectly."""
         names = {site.call: name for name, site in self._sites.items()}
@@ -213,9 +216,10 @@ class Outline:
     def overfilled(self) -> nki.Buffer | None:
         """The buffer that its tiles do not fit, unless the kernel's own needed as much."""
         assert self.ops is not None
+        limits = self._target.limits
         for buffer, budget, before in (
-            (nki.Buffer.sbuf, SBUF_BUDGET, TRN3.limits.sbuf_bytes),
-            (nki.Buffer.psum, TRN3.limits.psum_bytes, TRN3.limits.psum_bytes),
+            (nki.Buffer.sbuf, sbuf_budget(self._target), limits.sbuf_bytes),
+            (nki.Buffer.psum, limits.psum_bytes, limits.psum_bytes),
         ):
             excess = BufferUse(self.ops, buffer).peak - budget
             if excess > 0 and excess > BufferUse(list(self._block.ops), buffer).peak - before:

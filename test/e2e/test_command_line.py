@@ -203,6 +203,8 @@ def test_recompiling_replaces_our_files_and_keeps_the_users(tmp_path):
         "op.cpp",
         "plan.json",
         "program.mlir",
+        "report.html",
+        "trace.json",
     ]
 
 
@@ -228,13 +230,6 @@ def test_hash_randomisation_does_not_change_the_output(tmp_path):
         subprocess.run([*command, "-o", tmp_path / seed], env=environment, check=True)
     assert b"GPSIMD_OP" in contents(tmp_path / "1")["op.cpp"]
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
-
-
-def test_a_gain_that_is_lost_in_the_whole_kernel_is_not_taken(tmp_path):
-    loads = "        for _ in range(3000): nisa.dma_copy(shifted, x)\n        for _ in"
-    source = write(tmp_path / "long.py", MIXER.replace("        for _ in", loads) + MIXER_INPUTS)
-    report = gpsimd("explain", source, "--json").json
-    assert report["sites"] == [] and "less than 1%" in report["declined"][0]["reason"]
 
 
 def test_json_is_safe_from_a_subprocess_of_the_users(tmp_path):

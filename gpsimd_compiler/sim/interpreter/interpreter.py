@@ -36,6 +36,8 @@ class Execution:
     """What the kernel returns."""
     written: dict[str, Result]
     """The parameters that it may write in place."""
+    trips: Mapping[Operation, int]
+    """How often the body of each run-time loop ran, if it ran."""
 
 
 class Interpreter:
@@ -90,6 +92,7 @@ class Interpreter:
         return Execution(
             [_result(tile, why) for tile in outputs],
             {name: _result(tile, why) for name, tile in written.items()},
+            machine.trips,
         )
 
     def _input(self, name: str, inputs: Mapping[str, object]) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -68,6 +69,7 @@ class Machine:
         self.began_sum: set[Operation] = set()
         """The matmuls that overwrote their destination because `accumulate` was left open."""
         self.steps = 0
+        self.trips: Counter[Operation] = Counter()
 
         self.op = kernel
         self._destinations: Sequence[Operand] = ()

@@ -197,6 +197,7 @@ class _Loop:
     def iterate(self, machine: Machine, argument: Register) -> None:
         machine.begin(self.op)
         machine.registers[self.block.args[0]] = argument
+        machine.trips[self.op] += 1
         for step in self.body:
             step(machine)
 

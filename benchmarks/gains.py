@@ -1,0 +1,31 @@
+"""What the compiler gains on each example in the model, beside what hand work gained on a trn3."""
+
+from __future__ import annotations
+
+from figures import EXAMPLES, missed, table
+from published import CASES
+
+import gpsimd_compiler
+
+LEAST_GAIN = {("ngram_hash", "10 x 6"): 1.79, ("ngram_hash", "1 x 1024"): 1.18}
+LEFT_ALONE = {("paged_lookup", "32 x 2048"), ("gla_chunk", "2048 tokens")}
+UNPUBLISHED = [("philox", "128 lanes"), ("gla_chunk", "2048 tokens")]
+
+
+def row(example: str, label: str, sizes: dict[str, int], by_hand: float | None) -> list[str]:
+    result = gpsimd_compiler.compile(EXAMPLES / f"{example}.py", sizes=sizes, verify=False)
+    time, target = result.modelled_us, ""
+    gain = time.before / time.after
+    if (least := LEAST_GAIN.get((example, label))) is not None:
+        target = f"at least {least}x{missed(gain >= least)}"
+    elif (example, label) in LEFT_ALONE:
+        target = f"left alone{missed(not result.sites)}"
+    changed = [f"{time.after:.1f}", f"{gain:.2f}x"] if result.sites else ["", ""]
+    return [f"`{example}`, {label}", *changed, f"{by_hand:.2f}x" if by_hand else "", target]
+
+
+def tables() -> dict[str, str]:
+    rows = [row(c.example, c.label, c.sizes, c.original / c.hand_offloaded) for c in CASES]
+    rows += [row(example, label, {}, None) for example, label in UNPUBLISHED]
+    columns = ("Kernel", "Offloaded, modelled us", "Modelled gain", "By hand, on a trn3", "Target")
+    return {"gains": table(columns, rows)}
