@@ -12,6 +12,8 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from gpsimd_compiler.target import TRN3
+
 Level = Literal["interpreter", "host", "xtensa"]
 """What ran: the IR on NumPy, the C++ compiled natively, or the C++ on the Xtensa simulator."""
 
@@ -36,6 +38,10 @@ class Site:
     instructions_replaced: int
     modelled_us: ModelledTime
     assumptions: tuple[str, ...]
+    found: str | None = None
+    """What the instructions compute."""
+    innermost_source: str | None = None
+    """The lines of helper functions that issue some. `source` is in the kernel's own body."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,23 @@ class Declined:
     """What would remove this objection."""
     modelled_us: ModelledTime | None = None
     """As they are, and as a call, if it came to pricing."""
+    found: str | None = None
+    innermost_source: str | None = None
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Small instructions of the original kernel, each of which reads the result of the last."""
+
+    source: str
+    innermost_source: str | None
+    instructions: int
+    engines: Mapping[str, int]
+    """How many of them each engine runs, and how many are DMAs."""
+    modelled_us: float
+    """Of one run, if it had the machine to itself."""
+    runs: float
+    """How often loops repeat it, unrolled or not."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +86,12 @@ class Compilation:
     warnings: tuple[str, ...]
     files: Mapping[str, bytes] = field(repr=False)
     """The output folder, by relative path."""
+    target: str = TRN3.name
+    """The machine that the times are modelled for."""
+    busy_us: Mapping[str, ModelledTime] = field(default_factory=dict[str, ModelledTime], repr=False)
+    """How long each engine has work in flight."""
+    chains: tuple[Chain, ...] = field(default=(), repr=False)
+    """The slowest few."""
 
     @property
     def cpp(self) -> str:
@@ -93,6 +122,9 @@ class Compilation:
             "assumptions": list(self.assumptions),
             "verified_on": list(self.verified_on),
             "modelled_us": asdict(self.modelled_us),
+            "target": self.target,
+            "busy_us": {engine: asdict(time) for engine, time in self.busy_us.items()},
+            "chains": [asdict(chain) for chain in self.chains],
             "warnings": list(self.warnings),
         }
 

@@ -29,6 +29,8 @@ from gpsimd_compiler.lowering.rendering import one_line, render
 from gpsimd_compiler.plan_file import PLAN
 
 KERNEL, OPERATORS, PROGRAM, INPUTS = "kernel.py", "op.cpp", "program.mlir", "inputs.npz"
+REPORT, TRACE = "report.html", "trace.json"
+"""The plan lists these, but they are made last, since they tell how verification went."""
 _ORIGINAL = "original"
 
 Files = dict[str, bytes]
@@ -159,5 +161,5 @@ def emit(job: Job, module: ModuleOp) -> Files:
     kernel = nki.only_kernel(module)
     files = _kernel_files(job, kernel)
     files |= {OPERATORS: print_operators(module).encode(), PROGRAM: _program(module)}
-    files[PLAN] = make_plan(kernel, plan_sizes(job), [*files, PLAN]).text.encode()
+    files[PLAN] = make_plan(kernel, plan_sizes(job), [*files, PLAN, REPORT, TRACE]).text.encode()
     return files

@@ -2,57 +2,139 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
 
+from gpsimd_compiler.diagnostics import SourceLine
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.driver.emission import Files
+from gpsimd_compiler.driver.emission import REPORT, TRACE, Files
+from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls
+from gpsimd_compiler.passes.analysis.chains import chains
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.results import Compilation, Declined, ModelledTime, Site
+from gpsimd_compiler.report.activity import Activity
+from gpsimd_compiler.report.chrome_trace import chrome_trace
+from gpsimd_compiler.report.listings import source_lines
+from gpsimd_compiler.report.page import Region, page
+from gpsimd_compiler.report.places import Places, Stack
+from gpsimd_compiler.results import Chain, Compilation, Declined, ModelledTime, Site
+
+_MOST_CHAINS = 5
 
 
-def _site(call: gpsimd.CallOp) -> Site:
-    return Site(
+def _us(ns: float) -> float:
+    return round(ns / 1000, 2)
+
+
+def _source(stacks: Iterable[Stack]) -> str:
+    return describe([stack[-1] for stack in stacks if stack])
+
+
+def _innermost(stacks: Collection[Stack]) -> str | None:
+    lines = [stack[0] for stack in stacks if len(stack) > 1]
+    return describe(lines) if lines else None
+
+
+def _lines(stacks: Collection[Stack]) -> list[SourceLine]:
+    """Every line on these stacks, those of the kernel's body first."""
+    outer = {stack[-1] for stack in stacks}
+    return [*sorted(outer), *sorted({line for stack in stacks for line in stack} - outer)]
+
+
+def _site(call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]]) -> Region:
+    """`gone` has the stacks of the instructions that the kernel lost, by line of its body."""
+    stacks = {
+        stack for line in kernel_lines([call.location]) for stack in gone.get(line, [(line,)])
+    }
+    site = Site(
         operator=call.callee,
         source=call_source(call),
         instructions_replaced=call.instructions_replaced,
-        modelled_us=ModelledTime(
-            round(call.replaced_ns / 1000, 2), round(call.modelled_ns / 1000, 2)
-        ),
+        modelled_us=ModelledTime(_us(call.replaced_ns), _us(call.modelled_ns)),
         assumptions=tuple(assumption_names(call.premises)),
+        found=call.found or None,
+        innermost_source=_innermost(stacks),
     )
+    return Region(site, _lines(stacks))
 
 
-def _declined(remarks: Iterable[irregular.DeclinedOp]) -> list[Declined]:
+def _declined(remarks: Iterable[irregular.DeclinedOp], places: Places) -> list[Region]:
     """One entry for all regions on the same lines with the same reason, the largest first."""
-    groups: dict[tuple[str, str, str | None], list[irregular.DeclinedOp]] = {}
+    groups: dict[tuple[str, str, str | None], list[irregular.DeclinedOp]] = defaultdict(list)
     for op in remarks:
         flag = op.flag.data if op.flag is not None else None
-        groups.setdefault((describe(kernel_lines([op.location])), op.reason.data, flag), []).append(
-            op
-        )
-    found: list[Declined] = []
+        groups[describe(kernel_lines([op.location])), op.reason.data, flag].append(op)
+    regions = list[tuple[Declined, set[Stack]]]()
     for (source, reason, flag), ops in groups.items():
         prices = [op.price for op in ops if op.price is not None]
-        time = (
-            ModelledTime(*(round(sum(side), 2) for side in zip(*prices, strict=True)))
-            if prices
-            else None
+        totals = [round(sum(side), 2) for side in zip(*prices, strict=True)]
+        stacks = {stack for op in ops for stack in places.stacks(op)}
+        declined = Declined(
+            source=source,
+            reason=f"{reason} (see {flag})" if flag is not None else reason,
+            instructions=sum(op.instructions for op in ops),
+            flag=flag,
+            modelled_us=ModelledTime(*totals) if prices else None,
+            found=_found(ops),
+            innermost_source=_innermost(stacks),
         )
-        reason += f" (see {flag})" if flag is not None else ""
-        found.append(Declined(source, reason, sum(op.instructions for op in ops), flag, time))
-    return sorted(found, key=lambda declined: -declined.instructions)
+        regions.append((declined, stacks))
+    regions.sort(key=lambda region: -region[0].instructions)
+    return [Region(declined, _lines(stacks)) for declined, stacks in regions]
+
+
+def _found(remarks: Sequence[irregular.DeclinedOp]) -> str | None:
+    if not (named := [op for op in remarks if op.found]):
+        return None
+    largest, others = max(named, key=lambda op: op.instructions).found, len(remarks) - 1
+    if others and all(op.found == largest for op in remarks):
+        return f"{largest}, {len(remarks)} times"
+    return f"{largest}, and {others} more" if others else largest
+
+
+def _chains(kernel: nki.KernelOp, places: Places) -> tuple[Chain, ...]:
+    """Chains that an unrolled loop repeats count as one."""
+    alike: dict[tuple[frozenset[Stack], int], Chain] = {}
+    for found in chains(list(kernel.body.ops), target_of(kernel).timing):
+        stacks = frozenset(places.of(op).stack for op in found.ops)
+        if (first := alike.get(key := (stacks, len(found.ops)))) is not None:
+            alike[key] = replace(first, runs=first.runs + found.runs)
+            continue
+        alike[key] = Chain(
+            source=_source(stacks),
+            innermost_source=_innermost(stacks),
+            instructions=len(found.ops),
+            engines=dict(Counter(engine.value for engine in found.engines).most_common()),
+            modelled_us=_us(found.ns),
+            runs=found.runs,
+        )
+    return tuple(sorted(alike.values(), key=lambda chain: -chain.modelled_us)[:_MOST_CHAINS])
+
+
+def _activity(kernel: nki.KernelOp, places: Places) -> Activity:
+    return Activity.of(timeline(list(kernel.body.ops), target_of(kernel).timing), places)
+
+
+def _instructions(kernel: nki.KernelOp, places: Places) -> Counter[tuple[Stack, str]]:
+    ops = (op for op in kernel.walk() if isinstance(op, nki.InstructionOp | nki.LoopOp))
+    return Counter((stack, op.name) for op in ops if (stack := places.of(op).stack))
 
 
 class Findings:
     """Made from the traced kernel, before any pass changes it."""
 
-    def __init__(self, kernel: nki.KernelOp) -> None:
-        self._before = _modelled_us(kernel)
+    def __init__(self, kernel: nki.KernelOp, job: Job) -> None:
+        self._places = Places(kernel)
+        self._before = _activity(kernel, self._places)
+        self._chains = _chains(kernel, self._places)
+        self._instructions = _instructions(kernel, self._places)
+        self._job = job
+        self._title = job.file.path.name if job.file is not None else kernel.sym_name.data
 
     def compilation(
         self,
@@ -64,17 +146,41 @@ class Findings:
     ) -> Compilation:
         """`module` is the rewritten program. It need not be the one that held the kernel."""
         kernel = nki.only_kernel(module)
-        sites = [_site(call) for call in calls(kernel)]
-        return Compilation(
-            sites=tuple(sites),
-            declined=(*suggested, *_declined(irregular.declined(module))),
+        before, target = self._before, target_of(kernel).name
+        offloaded = self._offloaded(kernel)
+        after = _activity(kernel, self._places) if offloaded else before
+        declined = _declined(irregular.declined(module), self._places)
+        regions = [*offloaded, *map(Region, suggested), *declined]
+        sites = tuple(found for found, _ in regions if isinstance(found, Site))
+        result = Compilation(
+            sites=sites,
+            declined=tuple(found for found, _ in regions if isinstance(found, Declined)),
             assumptions=tuple(sorted({name for site in sites for name in site.assumptions})),
             verified_on=tuple(verified_on),
-            modelled_us=ModelledTime(self._before, _modelled_us(kernel) if sites else self._before),
+            modelled_us=ModelledTime(_us(before.ns), _us(after.ns)),
             warnings=tuple(warnings),
             files=files,
+            target=target,
+            busy_us={
+                engine.value: ModelledTime(_us(before.busy_ns(engine)), _us(after.busy_ns(engine)))
+                for engine in before.tracks
+            },
+            chains=self._chains,
         )
+        issuing = {line for stack, _ in self._instructions for line in stack}
+        shown = {
+            REPORT: page(self._title, result, (before, after), regions, issuing, self._read),
+            TRACE: chrome_trace(before, after, target),
+        }
+        return replace(result, files=files | shown)
 
+    def _offloaded(self, kernel: nki.KernelOp) -> list[Region]:
+        if not (found := calls(kernel)):
+            return []
+        gone: dict[SourceLine, set[Stack]] = defaultdict(set)
+        for stack, _ in self._instructions - _instructions(kernel, self._places):
+            gone[stack[-1]].add(stack)
+        return [_site(call, gone) for call in found]
 
-def _modelled_us(kernel: nki.KernelOp) -> float:
-    return round(timeline(list(kernel.body.ops), target_of(kernel).timing).ns / 1000, 2)
+    def _read(self, name: str) -> list[str]:
+        return source_lines(name, self._job.kernel, self._job.file)

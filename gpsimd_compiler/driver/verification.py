@@ -28,6 +28,7 @@ from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
+from gpsimd_compiler.steps import step
 
 _OUR_FAULT = "this is a bug in gpsimd-compiler; please report it, and use --offload never meanwhile"
 
@@ -113,9 +114,11 @@ def verify(
     with ExitStack() as stack:
         if emitted is not None:
             sources = [emitted.path.with_name(name) for name in emitted.ops]
-            calls = CompiledCalls(stack.enter_context(OperatorLibrary.build(sources, "host")))
-            _check_rules(emitted, job.inputs, original)
-            retraced = nki.only_kernel(trace(emitted.kernel, job.inputs))
+            with step("build the C++"):
+                calls = CompiledCalls(stack.enter_context(OperatorLibrary.build(sources, "host")))
+            with step("trace the rewritten kernel"):
+                _check_rules(emitted, job.inputs, original)
+                retraced = nki.only_kernel(trace(emitted.kernel, job.inputs))
             job.add_promises(retraced)
             rewritten, as_ir = Interpreter(retraced), ir.call_handler(program)
             levels["interpreter"] = lambda inputs: rewritten.run(inputs, as_ir, strict_calls=True)
@@ -125,11 +128,15 @@ def verify(
         for sample in samples(job):
             if emitted is None and not sample.is_users and None in failures:
                 break
-            expected = _run_original(job, original, sample)
+            with step(f"{sample.name} (original)"):
+                expected = _run_original(job, original, sample)
             failures.append(expected if isinstance(expected, BoundsError) else None)
             for level, run in levels.items():
-                is_due = level == "host" or failures.count(None) <= 1
-                if is_due and (problem := _problem(run, sample, expected)) is not None:
+                if level != "host" and failures.count(None) > 1:
+                    continue
+                with step(f"{sample.name} ({level})"):
+                    problem = _problem(run, sample, expected)
+                if problem is not None:
                     raise CheckError(
                         f"the rewritten kernel differs from the original on {sample.name} "
                         f"({level}): {problem}",
