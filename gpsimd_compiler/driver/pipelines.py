@@ -33,7 +33,7 @@ from gpsimd_compiler.driver.user_passes import (
     invalid_ir,
     is_ours,
 )
-from gpsimd_compiler.frontend.errors import blaming_user, suggestion
+from gpsimd_compiler.frontend.errors import blaming_user, is_installed, suggestion
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
@@ -41,6 +41,10 @@ from gpsimd_compiler.steps import step
 
 ALL = "all"
 _BLAMES_US = "bug in gpsimd-compiler"
+_WHOSE_FAULT = (
+    "check that each pass keeps every bit, with --print-ir-after-all; if this also fails with the "
+    f"standard passes and --offload always, it is a {_BLAMES_US}"
+)
 
 
 @dataclass(frozen=True)
@@ -143,7 +147,10 @@ class Pipeline:
 
     def _customs(self) -> str:
         foreign = {each.name: definition(each) for each in self.passes if not is_ours(each)}
-        named = [f"{name} ({line})" if line else name for name, line in foreign.items()]
+        named = [
+            name if line is None or is_installed(line.file) else f"{name} ({line})"
+            for name, line in foreign.items()
+        ]
         if not named:
             return "a custom pipeline"
         return f"the custom pass{'es' if len(named) > 1 else ''} {', '.join(named)}"
@@ -154,18 +161,18 @@ class Pipeline:
         try:
             yield
         except Exception as error:
-            is_explained = isinstance(error, GpsimdError) and _BLAMES_US not in (error.fix or "")
-            if not self.is_custom or is_explained:
+            if not self.is_custom:
                 raise
-            fix = (
-                "check that each pass keeps every bit, with --print-ir-after-all; if this also "
-                f"fails with the standard passes and --offload always, it is a {_BLAMES_US}"
-            )
-            if isinstance(error, GpsimdError):
-                message = f"with {self._customs()} in use, {error.message}"
-                raise type(error)(message, where=error.where, fix=fix) from error
-            problem = f"the compiler could not finish: {type(error).__name__}: {error}"
-            raise CheckError(f"with {self._customs()} in use, {problem}", fix=fix) from error
+            if not isinstance(cause := error, GpsimdError):
+                problem = f"the compiler could not finish: {type(error).__name__}: {error}"
+                cause = CheckError(problem, fix=_BLAMES_US)
+            if cause.fix is not None and _BLAMES_US not in cause.fix:
+                raise
+            raise type(cause)(
+                f"with {self._customs()} in use, {cause.message}",
+                where=cause.where,
+                fix=_WHOSE_FAULT if cause.fix is not None else None,
+            ) from error
 
 
 def _parse(text: str, loaded: Mapping[str, UserPass]) -> list[ModulePass]:

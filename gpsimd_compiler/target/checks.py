@@ -16,7 +16,6 @@ _DIVISORS = re.compile(r".*(_ghz|_per_ns|_per_cycle|speedup|engines)")
 """Clocks, rates and counts of parallel units."""
 _LEAST_DIVISOR, _MOST = 1e-6, 1e12
 """Far from any machine, and near enough to 1 that no modelled time overflows."""
-_LONGEST_NAME = 64
 
 
 class Entry(NamedTuple):
@@ -59,9 +58,9 @@ def unknown_key(key: str, others: Iterable[str] = ()) -> InputError:
 
 
 def checked_name(name: object) -> str:
-    if not isinstance(name, str) or not re.fullmatch(rf"\w[\w .+()-]{{,{_LONGEST_NAME}}}", name):
+    if not isinstance(name, str) or not re.fullmatch(r"(?a)\w[\w .+()-]{,63}", name):
         raise InputError(
-            f"expected a short name of letters, digits, spaces and .+-_(), found {name!r:.80}",
+            f"expected a short name of A-Z, a-z, 0-9, spaces and .+-_(), found {name!a:.80}",
             fix='write it as in name = "my-chip"',
         )
     return name

@@ -75,7 +75,7 @@ def _load(spec: str | os.PathLike[str]) -> tuple[Target, Target]:
         return _NAMED[spec], _NAMED[spec]
     file = os.fspath(spec)
     text = _read(file)
-    name = re.sub(r"\W+", "-", Path(file).stem).strip("-")[:40] or "custom"
+    name = re.sub(r"(?a)\W+", "-", Path(file).stem).strip("-")[:40] or "custom"
     base, numbers = TRN3, dict[str, float]()
     for key, value in _settings(_parse(text, file)):
         try:
@@ -142,10 +142,11 @@ def _settings(document: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
 
 def _line_of(key: str, text: str) -> int | None:
     """tomllib keeps no positions, so find how much of the text it takes to define the key."""
-    lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
+    lines, start = text.split("\n"), 1
+    for end in range(1, len(lines) + 1):
+        # A prefix that ends inside a value of several lines does not parse.
         with suppress(tomllib.TOMLDecodeError):
-            is_named = key.rpartition(".")[2] in line
-            if is_named and key in dict(_settings(tomllib.loads("\n".join(lines[:number])))):
-                return number
+            if key in dict(_settings(tomllib.loads("\n".join(lines[:end])))):
+                return start
+            start = end + 1
     return None

@@ -1,17 +1,27 @@
 """The examples in the manual work as they are printed."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+from cli_support import assert_refused, gpsimd
 from frontend_support import EXAMPLES
 
+from gpsimd_compiler.target.file import load_target
+
 DOCS = EXAMPLES.parent / "docs"
+TUTORIAL = EXAMPLES / "tutorial"
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
 
 
 def block(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
+    return blocks(page, language)[0]
 
 
 def test_python_example(tmp_path, monkeypatch, capsys):
@@ -26,3 +36,46 @@ def test_ir_example():
     command = [Path(sys.executable).with_name("gpsimd-opt"), "-p", "schedule-operators"]
     lowered = subprocess.check_output(command, input=block("architecture.md", "mlir"), text=True)
     assert "gpsimd.operator @f" in lowered
+
+
+def test_target_example(tmp_path):
+    (file := tmp_path / "chip.toml").write_text(block("usage.md", "toml"))
+    target = load_target(file)
+    assert (target.name, target.timing.marker_ns) == ("slow-calls", 200)
+
+
+def test_the_tutorial_shows_its_files():
+    excerpt, rule = blocks("tutorial.md", "python")
+    assert excerpt in (TUTORIAL / "smooth.py").read_text()
+    assert rule == (TUTORIAL / "raise_halving.py").read_text()
+    assert blocks("tutorial.md", "mlir") == [(TUTORIAL / "raise_halving.mlir").read_text()]
+
+
+def test_the_tutorials_commands(tmp_path):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    _, *steps = re.split(r"(?m)^\$ ", "".join(blocks("tutorial.md", "console")))
+    assert len(steps) == 5
+    for command, *shown in map(str.splitlines, steps):
+        printed = subprocess.check_output(
+            f"{command} 2>&1", shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
+        )
+        for line in shown:
+            assert line.strip(". ") in printed, (command, printed)
+
+
+def test_the_tutorials_identity_holds_in_its_whole_range():
+    def holds(x):
+        return np.array_equal(np.rint(x.astype(np.float32) * 0.5), (x + (x >> 1 & 1)) >> 1)
+
+    for start in range(-(2**24), 2**24, 2**20):
+        assert holds(np.arange(start, start + 2**20 + 1, dtype=np.int32))
+    assert not holds(np.array([2**25 + 2], np.int32))
+
+
+def test_the_tutorials_mistake_is_caught(tmp_path):
+    rule = (TUTORIAL / "raise_halving.py").read_text()
+    (wrong := tmp_path / "wrong.py").write_text(rule.replace("x, is_odd)", "x, 0)"))
+    outcome = gpsimd("compile", TUTORIAL / "smooth.py", "--load-pass", wrong, "-o", tmp_path / "o")
+    assert_refused(outcome, "raise-halving", "differs", status=1)
+    assert not (tmp_path / "o").exists()
