@@ -93,7 +93,7 @@ def test_other_frozen_values_are_refused(compiled, original, tmp_path):
 def test_the_same_bytes_from_anywhere(compiled, tmp_path, monkeypatch):
     (tmp_path / HASH.name).write_bytes(HASH.read_bytes())
     monkeypatch.chdir(tmp_path)
-    assert gpsimd("compile", HASH.name, "--no-verify").status == 0
+    assert gpsimd("compile", HASH.name).status == 0
     assert contents(tmp_path / "build" / "ngram_hash") == contents(compiled[0])
 
 
