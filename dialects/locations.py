@@ -66,7 +66,16 @@ def kernel_lines(locations: Iterable[Attribute]) -> list[SourceLine]:
 
 def fused(locations: Iterable[Attribute]) -> LocationAttr:
     """One location for the lines of the kernel's body behind all of these."""
-    parts = [from_call_stack((line,)) for line in kernel_lines(locations)]
+    return _fuse([from_call_stack((line,)) for line in kernel_lines(locations)])
+
+
+def fused_stacks(locations: Iterable[Attribute]) -> LocationAttr:
+    """Likewise, but keeping the lines in helpers."""
+    stacks = {stack for location in locations for stack in call_stacks(location)}
+    return _fuse([from_call_stack(stack) for stack in sorted(stacks)])
+
+
+def _fuse(parts: Sequence[LocationAttr]) -> LocationAttr:
     if len(parts) < 2:
         return parts[0] if parts else UNKNOWN_LOC
     return FusedLoc(ArrayAttr[Attribute](parts), NoneAttr())

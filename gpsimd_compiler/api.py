@@ -24,7 +24,7 @@ from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN
 from gpsimd_compiler.results import Compilation, Level, Simulation
 from gpsimd_compiler.steps import step
-from gpsimd_compiler.target.file import load_target, untimed_warning
+from gpsimd_compiler.target.file import load_target
 
 Kernel = Callable[..., Any] | KernelFile | str | os.PathLike[str]
 """A `@nki.jit` function, a loaded kernel file, or the path of one."""
@@ -129,7 +129,6 @@ def compile(
         for name in loaded
         if all(each.name != name for each in chosen.passes)
     ]
-    warnings += filter(None, [untimed_warning(machine)])
     return replace(result, warnings=(*warnings, *result.warnings))
 
 

@@ -8,7 +8,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import irregular
-from gpsimd_compiler.dialects.locations import fused, located
+from gpsimd_compiler.dialects.locations import fused_stacks, located
 
 
 def decline(
@@ -23,4 +23,6 @@ def decline(
     remark = irregular.DeclinedOp(len(ops), reason, price, flag)
     if found is not None:
         remark.attributes["found"] = StringAttr(found)
-    module.body.block.add_op(located(remark, fused({op.location for op in ops})))
+    module.body.block.add_op(
+        located(remark, fused_stacks({inner.location for op in ops for inner in op.walk()}))
+    )

@@ -25,6 +25,8 @@ Offload = Literal["auto", "always", "never"]
 _ALWAYS = "--offload always"
 _LEAST_SHARE = 0.01
 """A call reorders the kernel around it, which may cost more than a gain below this."""
+_LEAST_HALVING_SHARE = 0.1
+"""Halving doubles the code, and its gain rests on an overlap that the model may overrate."""
 _MOST_GROUPS = 4
 """Each costs a run of the model, so this keeps pricing linear in the kernel's length."""
 _WIDE_ELEMENTS = 32 * TRN3.partitions
@@ -104,7 +106,6 @@ class _Selection:
         return fitting
 
     def _halved_where_faster(self, chosen: list[Offer]) -> list[Offer]:
-        least_gain = _LEAST_SHARE * self._price([]).ns
         for group in _groups(chosen):
             while merged := [offer for offer in group if len(offer.region.tiles) > 1]:
                 before = self._price(chosen).ns
@@ -113,7 +114,7 @@ class _Selection:
                 trial = [offer for offer in chosen if offer not in merged] + group
                 is_faster = (
                     all(half.operator is not None for half in group)
-                    and self._price(trial).ns < before - least_gain
+                    and self._price(trial).ns < (1 - _LEAST_HALVING_SHARE) * before
                 )
                 for cut in cuts:
                     cut.keep() if is_faster else cut.undo()
@@ -161,7 +162,7 @@ class SelectRegions(ModulePass):
 
     With `offload=auto` the whole kernel is modelled with and without each call. A call stays if it
     saves 1% even with an operator 25% slower than estimated, and a merged map is halved while that
-    saves another 1%. Members that look better outside their region are marked `stays`, for another
+    saves another 10%. Members that look better outside their region are marked `stays`, for another
     trial of the pipeline. `always` ignores the price, and `never` keeps none. In every mode the
     operators must fit a core's code, data and stack together, and their tiles must fit SBUF. Where
     they do not, those that gain most come first.

@@ -113,7 +113,8 @@ def _verify_member(op: nki.InstructionOp, mark: Member, region: MapOp) -> None:
         expect_below("an output", mark.output, len(region.outputs))
     for feed in mark.feeds:
         expect_below("an input", feed.input, len(region.inputs))
-        if feed.parameter not in (tiles := _read_tiles(op)):
+        is_number = isinstance(op.arguments.get(feed.parameter), int | float)
+        if not is_number and feed.parameter not in (tiles := _read_tiles(op)):
             raise VerifyException(
                 f"expected a tile that {op.name} reads ({', '.join(tiles)}), "
                 f"found '{feed.parameter}'"

@@ -28,6 +28,7 @@ from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.results import Compilation
 from gpsimd_compiler.steps import step
+from gpsimd_compiler.target.file import untimed_warning
 
 
 def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
@@ -70,6 +71,7 @@ def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
             fix="compile the original kernel; `gpsimd run` runs one that has calls",
         )
     original = Original.of(kernel)
+    original.warnings[:0] = filter(None, [untimed_warning(job.target)])
     with step("profile"):
         profile = Profile.of(job, kernel, original)
         profile.annotate(module)

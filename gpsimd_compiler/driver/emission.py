@@ -40,7 +40,7 @@ def _python(kernel: nki.KernelOp) -> str:
     return "\n".join([*imports(kernel), "", "", print_kernel(kernel, name="kernel")])
 
 
-class _ReadablePrinter(Printer):
+class ReadablePrinter(Printer):
     """xDSL reads a string back as bytes if it has both an escape and a character beyond ASCII."""
 
     def print_string_literal(self, string: str) -> None:
@@ -54,7 +54,7 @@ def _program(module: ModuleOp) -> bytes:
     for op in nki.only_kernel(module).body.ops:
         if isinstance(op, nki.FrozenOp):
             op.contents = None
-    _ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
+    ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
     return f"{text.getvalue()}\n".encode()
 
 

@@ -16,13 +16,14 @@ from gpsimd_compiler.driver.emission import REPORT, TRACE, Files
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls
 from gpsimd_compiler.passes.analysis.chains import chains
-from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
 from gpsimd_compiler.report.activity import Activity
 from gpsimd_compiler.report.chrome_trace import chrome_trace
 from gpsimd_compiler.report.listings import source_lines
 from gpsimd_compiler.report.page import Region, page
 from gpsimd_compiler.report.places import Places, Stack
 from gpsimd_compiler.results import Chain, Compilation, Declined, ModelledTime, Site
+from gpsimd_compiler.target import Timing
 
 _MOST_CHAINS = 5
 
@@ -97,10 +98,10 @@ def _found(remarks: Sequence[irregular.DeclinedOp]) -> str | None:
     return f"{largest}, and {others} more" if others else largest
 
 
-def _chains(kernel: nki.KernelOp, places: Places) -> tuple[Chain, ...]:
+def _chains(line: Timeline, timing: Timing, places: Places) -> tuple[Chain, ...]:
     """Chains that an unrolled loop repeats count as one."""
     alike: dict[tuple[frozenset[Stack], int], Chain] = {}
-    for found in chains(list(kernel.body.ops), target_of(kernel).timing):
+    for found in chains(line, timing):
         stacks = frozenset(places.of(op).stack for op in found.ops)
         if (first := alike.get(key := (stacks, len(found.ops)))) is not None:
             alike[key] = replace(first, runs=first.runs + found.runs)
@@ -116,8 +117,8 @@ def _chains(kernel: nki.KernelOp, places: Places) -> tuple[Chain, ...]:
     return tuple(sorted(alike.values(), key=lambda chain: -chain.modelled_us)[:_MOST_CHAINS])
 
 
-def _activity(kernel: nki.KernelOp, places: Places) -> Activity:
-    return Activity.of(timeline(list(kernel.body.ops), target_of(kernel).timing), places)
+def _timeline(kernel: nki.KernelOp) -> Timeline:
+    return timeline(list(kernel.body.ops), target_of(kernel).timing)
 
 
 def _instructions(kernel: nki.KernelOp, places: Places) -> Counter[tuple[Stack, str]]:
@@ -130,8 +131,8 @@ class Findings:
 
     def __init__(self, kernel: nki.KernelOp, job: Job) -> None:
         self._places = Places(kernel)
-        self._before = _activity(kernel, self._places)
-        self._chains = _chains(kernel, self._places)
+        self._before = Activity.of(line := _timeline(kernel), self._places)
+        self._chains = _chains(line, target_of(kernel).timing, self._places)
         self._instructions = _instructions(kernel, self._places)
         self._job = job
         self._title = job.file.path.name if job.file is not None else kernel.sym_name.data
@@ -148,7 +149,7 @@ class Findings:
         kernel = nki.only_kernel(module)
         before, target = self._before, target_of(kernel).name
         offloaded = self._offloaded(kernel)
-        after = _activity(kernel, self._places) if offloaded else before
+        after = Activity.of(_timeline(kernel), self._places) if offloaded else before
         declined = _declined(irregular.declined(module), self._places)
         regions = [*offloaded, *map(Region, suggested), *declined]
         sites = tuple(found for found, _ in regions if isinstance(found, Site))

@@ -15,7 +15,7 @@ from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
-from gpsimd_compiler.driver.emission import _ReadablePrinter  # pyright: ignore[reportPrivateUsage]
+from gpsimd_compiler.driver.emission import ReadablePrinter
 from gpsimd_compiler.driver.pipeline_checks import (
     SEE_STANDARD,
     CheckFinished,
@@ -211,5 +211,5 @@ def _dump(each: ModulePass, module: ModuleOp, trial: str | None) -> None:
     """With locations, from which later passes take names and source lines."""
     label = f" [trial: {trial}]" if trial is not None else ""
     header = f"// -----// IR Dump After {type(each).__name__} ({each.name}){label} //----- //"
-    _ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
+    ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
     print(header, text.getvalue(), "", sep="\n", file=sys.stderr)

@@ -5,16 +5,13 @@ Such a chain pays a fixed cost and a wait at every link, while its engines mostl
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
-from xdsl.ir import Operation
-
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.passes.analysis.dependences import Step, dependences
-from gpsimd_compiler.passes.analysis.instruction_costs import Cost, Engine, cost_of, wait_ns
-from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
+from gpsimd_compiler.passes.analysis.instruction_costs import Cost, Engine, wait_ns
+from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
 from gpsimd_compiler.target import TRN3, Timing
 
 SMALL_LANES = 128
@@ -34,9 +31,9 @@ class DependentChain:
     """1, or the trips of the loops around it."""
 
 
-def chains(ops: Sequence[Operation], timing: Timing) -> list[DependentChain]:
+def chains(line: Timeline, timing: Timing) -> list[DependentChain]:
     """The chains of a block and its loops, the slowest first. No instruction is in two."""
-    return sorted(_chains(ops, timing, None), key=lambda chain: -chain.ns * chain.runs)
+    return sorted(_chains(line, timing, 1), key=lambda chain: -chain.ns * chain.runs)
 
 
 def _is_small(op: nki.InstructionOp) -> bool:
@@ -56,25 +53,17 @@ def _link_ns(earlier: Cost, later: Cost, timing: Timing) -> float:
     return wait + later.latency
 
 
-def _chains(
-    block: Sequence[Operation], timing: Timing, trips: float | None
-) -> Iterator[DependentChain]:
-    ops = [op for op in block if isinstance(op, nki.ArgumentsOp)]
-    edges = dependences([Step.of(op) for op in ops])
-    live = live_steps([trips is not None or not is_harmless(op) for op in ops], edges)
-    runs = 1 if trips is None else trips
+def _chains(line: Timeline, timing: Timing, runs: float) -> Iterator[DependentChain]:
+    edges, costs = line.edges, line.costs
     small: dict[int, nki.InstructionOp] = {}
-    costs: dict[int, Cost] = {}
     longest: dict[int, tuple[float, int]] = {}
-    for step in sorted(live):
-        op = ops[step]
+    for step, op in enumerate(line.ops):
         if isinstance(op, nki.LoopOp) and op.trips > 0:
-            yield from _chains(list(op.body.ops), timing, runs * op.trips)
-        if not isinstance(op, nki.InstructionOp) or not _is_small(op):
+            body = timeline(list(op.body.ops), timing, keep_unused=True)
+            yield from _chains(body, timing, runs * op.trips)
+        if step not in costs or not isinstance(op, nki.InstructionOp) or not _is_small(op):
             continue
-        if (cost := cost_of(op, timing)) is None:
-            continue
-        small[step], costs[step] = op, cost
+        small[step], cost = op, costs[step]
         longest[step] = max(
             (
                 (longest[earlier][0] + _link_ns(costs[earlier], cost, timing), earlier)

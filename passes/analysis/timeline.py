@@ -40,6 +40,10 @@ class Slot:
 class Timeline:
     slots: list[Slot]
     ns: float
+    ops: Sequence[Operation]
+    edges: Sequence[Edges]
+    costs: dict[int, Cost]
+    """By position in `ops`, for all but loops and what is free."""
 
 
 def timeline(ops: Sequence[Operation], timing: Timing, *, keep_unused: bool = False) -> Timeline:
@@ -47,7 +51,7 @@ def timeline(ops: Sequence[Operation], timing: Timing, *, keep_unused: bool = Fa
     ops = [op for op in ops if isinstance(op, nki.ArgumentsOp)]
     edges = dependences([Step.of(op) for op in ops])
     live = live_steps([keep_unused or not is_harmless(op) for op in ops], edges)
-    slots, now = list[Slot](), 0.0
+    slots, now, all_costs = list[Slot](), 0.0, dict[int, Cost]()
     for are_loops, steps in groupby(sorted(live), lambda step: isinstance(ops[step], nki.LoopOp)):
         if are_loops:
             for step in steps:
@@ -57,8 +61,9 @@ def timeline(ops: Sequence[Operation], timing: Timing, *, keep_unused: bool = Fa
         costs = {step: cost for step in steps if (cost := cost_of(ops[step], timing)) is not None}
         straight = _Scheduler(ops, edges, costs, now, timing).run()
         slots += straight
+        all_costs |= costs
         now = max((slot.end for slot in straight), default=now)
-    return Timeline(slots, now)
+    return Timeline(slots, now, ops, edges, all_costs)
 
 
 def _loop(op: Operation, start: float, timing: Timing) -> list[Slot]:

@@ -25,12 +25,12 @@ def ops_of(tmp_path, *body, lanes=1):
 
 
 def lengths(ops):
-    return [(len(chain.ops), chain.runs) for chain in chains(ops, TRN3.timing)]
+    return [(len(chain.ops), chain.runs) for chain in chains(timeline(ops, TRN3.timing), TRN3.timing)]
 
 
 def test_a_lone_chain_takes_as_long_as_its_kernel(tmp_path):
     ops = ops_of(tmp_path, "nl.store(y, step(nl.load(x), 9))")
-    (chain,) = chains(ops, TRN3.timing)
+    (chain,) = chains(timeline(ops, TRN3.timing), TRN3.timing)
     assert chain.engines == ("DMA", *["Vector"] * 9, "DMA")
     assert abs(chain.ns - timeline(ops, TRN3.timing).ns) < 1
 
