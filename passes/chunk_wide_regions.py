@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular
-from gpsimd_compiler.passes.analysis.blocking import blocking
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.blocking import blockings
 from gpsimd_compiler.passes.analysis.intervals import MOST_DISTINCT_LANES
 from gpsimd_compiler.passes.analysis.stages import Stages
-from gpsimd_compiler.target import TRN3
 
 _NARROWEST = 32
 
@@ -38,10 +38,11 @@ def _chunk(region: irregular.MapOp) -> None:
     wide = [port.lanes for port in inputs + outputs if port.lanes > MOST_DISTINCT_LANES]
     if not wide or region.chunks > 1 or not _has_interchangeable_lanes(region):
         return
+    target = target_of(region)
     while max(wide) // region.chunks >= 2 * _NARROWEST:
-        keeps_cores_busy = region.partitions * region.slots >= TRN3.cores
+        keeps_cores_busy = region.partitions * region.slots >= target.cores
         is_narrow = min(wide) // region.chunks < 2 * _NARROWEST
-        if (keeps_cores_busy or is_narrow) and blocking(region, Stages(region)) is not None:
+        if (keeps_cores_busy or is_narrow) and blockings(region, Stages(region), target):
             return
         region.set_tiles(region.tiles, 2 * region.chunks)
         region.set_ports(_narrowed(inputs, region.chunks), _narrowed(outputs, region.chunks))

@@ -12,7 +12,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from gpsimd_compiler.dialects import gpsimd, irregular
-from gpsimd_compiler.passes.analysis.blocking import Blocking, rows_innermost, unroll_factor
+from gpsimd_compiler.passes.analysis.blocking import LoopShape
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
 from gpsimd_compiler.passes.analysis.intervals import float_bits
 from gpsimd_compiler.passes.analysis.stages import Place, Progression, Stage
@@ -61,6 +61,9 @@ class Buffer(NamedTuple):
     slot: Sequence[SSAValue] = ()
 
 
+Buffers = Mapping[tuple[str, int], Buffer]
+
+
 def _word(value: float) -> int:
     return float_bits(value) if isinstance(value, float) else value % (1 << 32)
 
@@ -68,19 +71,17 @@ def _word(value: float) -> int:
 class StageLoops:
     """Builds the loops of the stages of one operator. Their constants go to `data`."""
 
-    def __init__(self, builder: LoopBuilder, data: InsertPoint, blocks: Blocking) -> None:
-        self._builder, self._data, self._blocks = builder, BodyBuilder(data), blocks
+    def __init__(self, builder: LoopBuilder, data: InsertPoint) -> None:
+        self._builder, self._data = builder, BodyBuilder(data)
         self._tables: dict[irregular.TableOp, SSAValue] = {}
 
-    def build(
-        self, stage: Stage, buffers: Mapping[tuple[str, int], Buffer], rows: SSAValue
-    ) -> None:
-        builder, unroll = self._builder, unroll_factor(stage, self._blocks)
+    def build(self, stage: Stage, shape: LoopShape, buffers: Buffers, rows: SSAValue) -> None:
+        builder, unroll = self._builder, shape.unroll
         if stage.lanes == 1:
             per_lane = self._lane_values(stage, builder.index(0))
             with builder.counting("row", rows, unroll) as row:
                 self._body(stage, buffers, row, *per_lane)
-        elif rows_innermost(stage, self._blocks):
+        elif shape.rows_innermost:
             with builder.counting("lane", builder.index(stage.lanes)) as lane:
                 per_lane = self._lane_values(stage, lane)
                 with builder.counting("row", rows, unroll) as row:
@@ -135,7 +136,7 @@ class StageLoops:
     def _body(
         self,
         stage: Stage,
-        buffers: Mapping[tuple[str, int], Buffer],
+        buffers: Buffers,
         row: SSAValue,
         lane: SSAValue,
         constants: Mapping[SSAValue, SSAValue],

@@ -5,6 +5,8 @@ from xdsl.ir import Dialect
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.gpsimd.core import (
     INDEPENDENT,
+    TAKEN,
+    TRIPS,
     UNROLL,
     CopyOp,
     DataOp,
@@ -19,8 +21,8 @@ from gpsimd_compiler.dialects.gpsimd.core import (
 from gpsimd_compiler.dialects.gpsimd.operator import OperatorOp, operators
 
 __all__ = [
-    "GPSIMD", "INDEPENDENT", "UNROLL", "CallOp", "CopyOp", "DataOp", "FailOp", "FetchOp", "FlushOp",
-    "MulHighOp", "OperatorOp", "SplitOp", "TicketType", "WaitOp", "operators",
+    "GPSIMD", "INDEPENDENT", "TAKEN", "TRIPS", "UNROLL", "CallOp", "CopyOp", "DataOp", "FailOp",
+    "FetchOp", "FlushOp", "MulHighOp", "OperatorOp", "SplitOp", "TicketType", "WaitOp", "operators",
 ]  # fmt: skip
 
 GPSIMD = Dialect(

@@ -33,6 +33,12 @@ UNROLL = "gpsimd.unroll"
 INDEPENDENT = "gpsimd.independent"
 """Marks an `scf.for` in which no iteration reads or writes what another one writes."""
 
+TRIPS = "gpsimd.trips"
+"""The expected trips of an `scf.for` or `scf.while` that depends on data. For prices only."""
+
+TAKEN = "gpsimd.taken"
+"""The probability that the condition of an `scf.if` holds. For prices only."""
+
 
 def element_bytes(buffer: MemRefType) -> int:
     if not isinstance(element := buffer.element_type, IntegerType):

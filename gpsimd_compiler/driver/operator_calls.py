@@ -23,6 +23,8 @@ class CompiledCalls:
         self._library = library
         self.instructions = 0
         """Executed so far, on xtensa."""
+        self.cycles = 0
+        """Modelled so far, on xtensa."""
 
     def __call__(self, op: gpsimd.CallOp, memory: Mapping[SSAValue, NDArray[np.uint8]]) -> None:
         def argument(tile: nki.View) -> TileArgument:
@@ -32,6 +34,7 @@ class CompiledCalls:
         ins, outs = ([argument(tile) for tile in side] for side in (op.ins, op.outs))
         try:
             self.instructions += self._library.call(op.callee, ins, outs) or 0
+            self.cycles += self._library.last_cycles or 0
         except CheckError as error:
             kind = BoundsError if _OUT_OF_BOUNDS in error.message else CheckError
             raise kind(

@@ -17,6 +17,7 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.comparison import Closeness, reference_difference, unspecified_note
 from gpsimd_compiler.driver.compiling import compile_job
@@ -36,6 +37,7 @@ from gpsimd_compiler.results import Level, Simulation
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
+from gpsimd_compiler.sim.operators.running import Counts
 
 
 def _read_program(path: Path) -> ModuleOp:
@@ -56,11 +58,11 @@ def _read_program(path: Path) -> ModuleOp:
 
 def _execute(
     kernel: nki.KernelOp, file: KernelFile | None, inputs: Inputs, on: Level
-) -> tuple[Execution, int | None]:
-    """The results, and on xtensa the instructions that operators executed."""
+) -> tuple[Execution, Counts | None]:
+    """The results, and on xtensa what the operators took."""
     interpreter = Interpreter(kernel)
     if not calls(kernel):
-        return interpreter.run(inputs), 0 if on == "xtensa" else None
+        return interpreter.run(inputs), Counts(0, 0) if on == "xtensa" else None
     if file is None:
         raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
     if on == "interpreter":
@@ -69,8 +71,9 @@ def _execute(
         ), None
     sources = [file.path.parent / name for name in file.ops]
     with OperatorLibrary.build(sources, on, cflags=file.cflags) as library:
+        library.costs = target_of(kernel).cycles
         execution = interpreter.run(inputs, compiled := CompiledCalls(library))
-    return execution, compiled.instructions if on == "xtensa" else None
+    return execution, Counts(compiled.instructions, compiled.cycles) if on == "xtensa" else None
 
 
 def _fixed(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
@@ -82,7 +85,7 @@ def _fixed(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
 
 
 def _simulation(
-    on: Level, execution: Execution, instructions: int | None, compared: bool, mismatch: str | None
+    on: Level, execution: Execution, counts: Counts | None, compared: bool, mismatch: str | None
 ) -> Simulation:
     note = unspecified_note(execution.outputs)
     return Simulation(
@@ -91,7 +94,8 @@ def _simulation(
         written={name: result.values for name, result in execution.written.items()},
         matches_reference=mismatch is None if compared else None,
         mismatch=mismatch,
-        instructions=instructions,
+        instructions=counts.instructions if counts is not None else None,
+        cycles=counts.cycles if counts is not None else None,
         warnings=(note,) if note is not None else (),
     )
 
@@ -111,21 +115,21 @@ def run_job(
     inputs, kernel = fixed.inputs, nki.only_kernel(fixed.module())
     on = on or ("host" if calls(kernel) else "interpreter")
     if on == "interpreter" or calls(kernel):
-        execution, instructions = _execute(kernel, job.file, inputs, on)
+        execution, counts = _execute(kernel, job.file, inputs, on)
     else:
         with staged(
             compile_job(fixed, Pipeline.standard(offload), verifying=False).files
         ) as folder:
             file = load_kernel_file(folder / KERNEL)
             kernel = nki.only_kernel(replace(fixed, kernel=file.kernel).module())
-            execution, instructions = _execute(kernel, file, inputs, on)
+            execution, counts = _execute(kernel, file, inputs, on)
     if job.file is None or job.file.reference is None:
-        return _simulation(on, execution, instructions, False, None)
+        return _simulation(on, execution, counts, False, None)
     specified = [output.defined for output in execution.outputs]
     mismatch = reference_difference(
         execution.outputs, job.file.expected(inputs), closeness_of(job), specified
     )
-    return _simulation(on, execution, instructions, True, mismatch)
+    return _simulation(on, execution, counts, True, mismatch)
 
 
 def _check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
@@ -173,9 +177,9 @@ def run_folder(
     )
     fixed = _fixed(job, seed, overrides)
     _check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
-    execution, instructions = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
+    execution, counts = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
     if file.reference is None:
-        return _simulation(on, execution, instructions, False, None)
+        return _simulation(on, execution, counts, False, None)
 
     closeness = Closeness() if plan.data["sites"] else closeness_of(job)
     expected = file.expected(inputs)
@@ -187,4 +191,4 @@ def run_folder(
             specified = [output.defined for output in Interpreter(kernel).run(inputs).outputs]
             if [mask.shape for mask in specified] == [array.shape for array in expected]:
                 mismatch = reference_difference(execution.outputs, expected, closeness, specified)
-    return _simulation(on, execution, instructions, True, mismatch)
+    return _simulation(on, execution, counts, True, mismatch)

@@ -1,17 +1,19 @@
-"""How an operator shares its rows among the cores, cuts them into blocks and unrolls its loops."""
+"""The ways for an operator to share its rows, cut them into blocks and nest its loops."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.stages import Stage, Stages
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.target import TRN3, Target
 
-_ROWS_WORTH_A_BLOCK = 32
-_BYTES_WORTH_A_BLOCK = 4096
-_BLOCKS_FOR_OVERLAP = 4
+_BLOCKS_PER_CORE = (1, 2, 4, 8, 16)
+_MOST_UNROLLED = 8
+"""Beyond it, the rows of one trip are soon too far apart for the offset of a load."""
 _UNROLLED_OPS = 128
+"""All operators of a kernel share the room for code."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,15 @@ class Blocking:
     units: int
     rows_per_unit: int
     units_per_block: int
-    buffers: int
-    """Two if a core has several blocks, so that copies overlap the computing."""
+
+    @property
+    def buffers(self) -> int:
+        """Two if a core has several blocks, so that copies overlap the computing."""
+        return min(2, self.blocks_per_core)
+
+    @property
+    def rows_per_core(self) -> int:
+        return self.units_per_core * self.rows_per_unit
 
     @property
     def units_per_core(self) -> int:
@@ -41,49 +50,58 @@ class Blocking:
         return self.units % self.units_per_block == self.units_per_core % self.units_per_block == 0
 
 
-def rows_that_fit(stages: Stages) -> int:
+class LoopShape(NamedTuple):
+    """The loops of one stage."""
+
+    rows_innermost: bool
+    """Taking a lane at a time keeps what differs between lanes in registers."""
+    unroll: int
+    """Of the inner loop."""
+
+
+def _rows_that_fit(stages: Stages, target: Target, buffers: int) -> int:
     """How many rows a block may have, within the stack."""
     copied = sum(pack.slot_bytes for pack in (*stages.ins, *stages.outs))
     spills = 4 * max(len(stage.ops) + len(stage.loads) for stage in stages.stages)
-    return max(0, TRN3.limits.stack_bytes - TRN3.frame_bytes - spills) // (
-        2 * copied + 4 * stages.work_width
-    )
+    # The runners give a core no more than a trn3 has.
+    stack = int(min(target.limits.stack_bytes, TRN3.limits.stack_bytes))
+    return max(0, stack - target.frame_bytes - spills) // (buffers * copied + 4 * stages.work_width)
 
 
-def blocking(region: irregular.MapOp, stages: Stages) -> Blocking | None:
-    """None if not even one row fits the stack, or one copy."""
-    packs = (*stages.ins, *stages.outs)
-    fitting = rows_that_fit(stages)
-    longest = min(fitting, *(TRN3.copy_row_bytes // pack.slot_bytes for pack in packs))
-    sizes = [size for size in range(1, min(longest, region.slots) + 1) if region.slots % size == 0]
-    if not sizes:
-        return None
-    rows = region.partitions * region.slots
-    rows_per_unit = max((size for size in sizes if rows // size >= TRN3.cores), default=1)
-    units = rows // rows_per_unit
-    units_per_core = -(-units // TRN3.cores)
+def blockings(region: irregular.MapOp, stages: Stages, target: Target) -> list[Blocking]:
+    """Largest blocks first. There are none if not even one row fits the stack, or one copy."""
+    packs, slots = (*stages.ins, *stages.outs), region.slots
+    longest = min(target.copy_row_bytes // pack.slot_bytes for pack in packs)
+    alone, paired = (_rows_that_fit(stages, target, buffers) for buffers in (1, 2))
+    if min(longest, paired) < 1:
+        return []
+    rows, partitions = region.partitions * slots, -(-region.partitions // target.cores)
+    sizes = [size for size in range(1, min(longest, slots) + 1) if slots % size == 0]
 
-    units_per_block = 1
-    if rows_per_unit == region.slots:
-        core_rows = units_per_core * rows_per_unit
-        core_bytes = core_rows * sum(pack.slot_bytes for pack in packs)
-        blocks = min(core_rows // _ROWS_WORTH_A_BLOCK, core_bytes // _BYTES_WORTH_A_BLOCK)
-        blocks = max(blocks, core_bytes // (4 * _BYTES_WORTH_A_BLOCK), 1)
-        wanted = -(-units_per_core // min(blocks, _BLOCKS_FOR_OVERLAP))
-        units_per_block = min(wanted, fitting // rows_per_unit)
-    return Blocking(units, rows_per_unit, units_per_block, 1 + (units_per_core > units_per_block))
-
-
-def rows_innermost(stage: Stage, blocks: Blocking) -> bool:
-    """Whether to take a lane at a time, which keeps what differs between lanes in registers."""
-    columns = [place.columns for place in stage.loads.values()]
-    moves_lanes = any(len(listed) > 1 and listed[1] != listed[0] + 1 for listed in columns)
-    differs = bool(stage.lane_constants or stage.column_tables) or moves_lanes
-    return blocks.rows_per_block >= min(stage.lanes, 4 if differs else stage.lanes)
+    found: set[Blocking] = set()
+    for count in _BLOCKS_PER_CORE:
+        if slots in sizes:
+            units = -(-partitions // count)
+            is_alone = units == partitions and units * slots <= alone
+            if units := units if is_alone else min(units, paired // slots):
+                found.add(Blocking(region.partitions, slots, units))
+        wanted = min(paired, -(-rows // (count * target.cores)))
+        if (size := max(size for size in sizes if size <= wanted)) < slots:
+            found.add(Blocking(rows // size, size, 1))
+    return sorted(found, key=lambda blocks: -blocks.rows_per_block)
 
 
-def unroll_factor(stage: Stage, blocks: Blocking) -> int:
-    """A power of two that makes the loop's own instructions small beside its body."""
-    trips = blocks.rows_per_block if rows_innermost(stage, blocks) else stage.lanes
-    size = len(stage.ops) + len(stage.loads) + len(stage.stores)
-    return 1 << max(1, min(trips, 8, _UNROLLED_OPS // size)).bit_length() - 1
+def loop_shapes(stage: Stage, blocks: Blocking) -> list[LoopShape]:
+    """Those worth trying."""
+    inner = {True: (blocks.rows_per_block, blocks.has_only_full_blocks)}
+    if stage.lanes > 1:
+        inner[False] = (stage.lanes, True)
+        if blocks.rows_per_block == 1:
+            del inner[True]
+    shapes: list[LoopShape] = []
+    for rows_innermost, (trips, is_constant) in inner.items():
+        most = max(1, min(trips, _MOST_UNROLLED, _UNROLLED_OPS // stage.size))
+        factors = {1 << exponent for exponent in range(most.bit_length())}
+        factors |= {trips} if is_constant and trips == most else set()
+        shapes += [LoopShape(rows_innermost, factor) for factor in sorted(factors)]
+    return shapes

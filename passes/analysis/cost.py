@@ -1,97 +1,159 @@
-"""What an operator costs."""
+"""The fastest of a few schedules for a map, by the static estimate, and what it costs."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from typing import NamedTuple
 
-from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32
-from xdsl.ir import Operation
+from xdsl.dialects import arith, memref, scf
+from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, i32, i64
+from xdsl.ir import Block, SSAValue
+from xdsl.rewriter import InsertPoint
 
-from gpsimd_compiler.dialects import irregular
-from gpsimd_compiler.passes.analysis.blocking import Blocking, blocking, unroll_factor
-from gpsimd_compiler.passes.analysis.stages import Stage, Stages
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.dialects import gpsimd, irregular
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.blocking import Blocking, LoopShape, blockings, loop_shapes
+from gpsimd_compiler.passes.analysis.operator_cycles import Estimator, OperatorCost, estimate
+from gpsimd_compiler.passes.analysis.stages import WORK, Stage, Stages
+from gpsimd_compiler.passes.operator_builder import OperatorBuilder, build_operator
+from gpsimd_compiler.passes.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
+from gpsimd_compiler.target import Target
 
-_TIMING = TRN3.cycles
-_LOOP_INSTRUCTIONS = 4
-_LANE_SETUP_INSTRUCTIONS = 8
-_SOFT_FLOAT_CALL_INSTRUCTIONS = 6
-_LOOP_SETUP_INSTRUCTIONS = 32
-_OPERATOR_FIXED_BYTES = 768
-_BYTES_PER_INSTRUCTION = 6
-"""Three, and as much again for spills and literals."""
+__all__ = ["OperatorCost", "Schedule", "fastest_schedule", "operator_cost"]
 
-
-def _soft_float_cycles(op: Operation) -> float:
-    if isinstance(op, arith.BitcastOp | arith.SelectOp | irregular.LookupOp):
-        return 0
-    if all(value.type != f32 for value in (*op.operands, *op.results)):
-        return 0
-    if isinstance(op, arith.AddfOp | arith.SubfOp | arith.MulfOp):
-        return (
-            _TIMING.soft_float_multiply if isinstance(op, arith.MulfOp) else _TIMING.soft_float_add
-        )
-    return _TIMING.soft_float_other * (2 if isinstance(op, irregular.RoundOp) else 1)
+_WORTHWHILE = 0.01
+"""The share of the time that more code or more copies must save."""
+_MOST_REMEMBERED = 256
 
 
-def _instructions(stage: Stage) -> int:
-    """For one lane of one row, not counting the insides of soft-float routines."""
-    branching = (arith.SelectOp, arith.CmpiOp, irregular.CheckedIndexOp, irregular.LookupOp)
-    computing = sum(
-        _SOFT_FLOAT_CALL_INSTRUCTIONS if _soft_float_cycles(op) else 1 + isinstance(op, branching)
-        for op in stage.ops
-    )
-    return computing + len(stage.loads) + len(stage.stores)
+class Schedule(NamedTuple):
+    blocks: Blocking
+    shapes: tuple[LoopShape, ...]
+    cost: OperatorCost
 
 
-def _code_bytes(stage: Stage, blocks: Blocking) -> int:
-    size, unroll = _instructions(stage), unroll_factor(stage, blocks)
-    # An unrolled loop is followed by one for the rows that are left over.
-    instructions = size * (unroll + (unroll > 1)) + _LOOP_SETUP_INSTRUCTIONS
-    return _BYTES_PER_INSTRUCTION * (instructions + 2 * len(stage.lane_constants))
+class _Nest:
+    """The loops of a stage in one order. They are built once, and tried at several sizes."""
+
+    def __init__(self, stage: Stage, rows_innermost: bool, buffers: Buffers) -> None:
+        self._block = Block()
+        builder = LoopBuilder(InsertPoint.at_end(self._block))
+        builder.insert(rows := arith.ConstantOp(IntegerAttr(1, IndexType())))
+        loops = StageLoops(builder, InsertPoint.before(rows))
+        loops.build(stage, LoopShape(rows_innermost, 1), buffers, rows.result)
+        self._rows = rows
+        *_, self._inner = (op for op in self._block.walk() if isinstance(op, scf.ForOp))
+
+    def cycles(self, blocks: Blocking, unroll: int, estimator: Estimator) -> float:
+        self._rows.value = IntegerAttr(blocks.rows_per_block, IndexType())
+        self._inner.attributes[gpsimd.UNROLL] = IntegerAttr(unroll, i64)
+        return estimator.cycles(self._block)
 
 
-@dataclass(frozen=True)
-class OperatorCost:
-    ns: float
-    """From dispatch to return, without the markers, on the core that has most to do."""
-    code_bytes: int
-    data_bytes: int
-    uses_soft_float: bool
+def _stand_in_buffers(stages: Stages) -> Buffers:
+    slot = [arith.ConstantOp(IntegerAttr(0, IndexType())).result]
+    work = memref.AllocaOp.get(i32, shape=[1, stages.work_width])
+    buffers: dict[tuple[str, int], Buffer] = {WORK: Buffer(work.memref)}
+    for side, packs in (("in", stages.ins), ("out", stages.outs)):
+        for number, pack in enumerate(packs):
+            memory = memref.AllocaOp.get(IntegerType(pack.dtype.bits), shape=[1, 1, pack.width])
+            buffers[side, number] = Buffer(memory.memref, slot)
+    return buffers
+
+
+class _Search:
+    def __init__(self, region: irregular.MapOp, stages: Stages, target: Target) -> None:
+        self._region, self._stages, self._c = region, stages, target.cycles
+        self._estimator, self._buffers = Estimator(target), _stand_in_buffers(stages)
+        self._nests: dict[tuple[Stage, bool], _Nest] = {}
+
+    def _fastest(
+        self, stage: Stage, shapes: list[LoopShape], blocks: Blocking
+    ) -> tuple[float, LoopShape]:
+        """The cycles of a stage for a full block, and the loops that give them."""
+        cycles: dict[LoopShape, float] = {}
+        for shape in shapes:
+            if (key := (stage, shape.rows_innermost)) not in self._nests:
+                self._nests[key] = _Nest(*key, self._buffers)
+            cycles[shape] = self._nests[key].cycles(blocks, shape.unroll, self._estimator)
+        enough = min(cycles.values()) * (1 + _WORTHWHILE)
+        good = (shape for shape in shapes if cycles[shape] <= enough)
+        best = min(good, key=lambda shape: (shape.unroll, cycles[shape]))
+        return cycles[best], best
+
+    def _shape(self, stage: Stage, blocks: Blocking) -> LoopShape:
+        shapes = loop_shapes(stage, blocks)
+        return shapes[0] if len(shapes) == 1 else self._fastest(stage, shapes, blocks)[1]
+
+    def _cycles(self, blocks: Blocking) -> float:
+        """Of an operator with the real copies, in which an empty loop stands for the stages."""
+        fastest = (self._fastest(s, loop_shapes(s, blocks), blocks) for s in self._stages.stages)
+        row_cycles = sum(cycles for cycles, _ in fastest) / blocks.rows_per_block
+
+        def compute(builder: LoopBuilder, _: StageLoops, __: Buffers, rows: SSAValue) -> None:
+            with builder.counting("row", rows, unroll=blocks.rows_per_block):
+                self._estimator.assume(builder.point.block, row_cycles)
+
+        operator = OperatorBuilder(self._region, self._stages, blocks, compute).operator
+        return self._estimator.cycles(operator.body.block)
+
+    def _may_beat(self, finer: Blocking, best: Blocking) -> bool:
+        """Smaller blocks share rows more evenly, or shorten the copies that nothing hides."""
+        packs, c = (*self._stages.ins, *self._stages.outs), self._c
+        row_cycles = c.idma_per_kb * sum(pack.slot_bytes for pack in packs) / 1024
+        saved = (best.rows_per_block - finer.rows_per_block) * row_cycles
+        added = (finer.blocks_per_core - best.blocks_per_core) * len(packs) * c.idma_submit
+        least = best.rows_per_core * sum(s.lanes * s.size for s in self._stages.stages) * c.issue
+        return finer.rows_per_core < best.rows_per_core or saved - added > _WORTHWHILE * least
+
+    def best(self, candidates: list[Blocking]) -> tuple[Blocking, tuple[LoopShape, ...]]:
+        best, least = candidates[0], None
+        for blocks in candidates[1:]:
+            if self._may_beat(blocks, best):
+                least = least or self._cycles(best)
+                if (cycles := self._cycles(blocks)) < least * (1 - _WORTHWHILE):
+                    best, least = blocks, cycles
+        return best, tuple(self._shape(stage, best) for stage in self._stages.stages)
+
+
+def _search(region: irregular.MapOp, target: Target) -> Schedule | None:
+    stages = Stages(region)
+    if not (candidates := blockings(region, stages, target)):
+        return None
+    blocks, shapes = _Search(region, stages, target).best(candidates)
+    operator = build_operator(region, stages, blocks, shapes)
+    return Schedule(blocks, shapes, estimate(operator, target))
+
+
+def _content(region: irregular.MapOp) -> Hashable:
+    """All that a schedule depends on, but for the target."""
+    numbers: dict[SSAValue, int] = {value: n for n, value in enumerate(region.block.args)}
+    ops: list[Hashable] = []
+    for op in region.block.ops:
+        table = op.table.layout if isinstance(op, irregular.LookupOp) else None
+        operands = tuple(numbers[operand] for operand in op.operands)
+        ops.append((op.name, operands, *op.properties.values(), *op.result_types, table))
+        numbers.update((result, len(numbers)) for result in op.results)
+    return region.partitions, region.slots, region.input_ports, region.output_ports, tuple(ops)
+
+
+_remembered: dict[Hashable, Schedule | None] = {}
+
+
+def fastest_schedule(region: irregular.MapOp) -> Schedule | None:
+    """None if a row does not fit a core, or if the map lacks inputs or outputs."""
+    if not region.inputs or not region.outputs:
+        return None
+    target = target_of(region)
+    key = (_content(region), target)
+    if key not in _remembered:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = _search(region, target)
+    return _remembered[key]
 
 
 def operator_cost(region: irregular.MapOp) -> OperatorCost | None:
-    """Of the fastest schedule. None if a row does not fit a core."""
-    if (blocks := blocking(region, stages := Stages(region))) is None:
-        return None
-    rows = blocks.units_per_core * blocks.rows_per_unit
-    instructions, soft_float, code, data = 0.0, 0.0, _OPERATOR_FIXED_BYTES, 0
-    for stage in stages.stages:
-        size, unroll = _instructions(stage), unroll_factor(stage, blocks)
-        tables = len(stage.lane_constants) + len(stage.column_tables)
-        instructions += rows * stage.lanes * (size + _LOOP_INSTRUCTIONS / unroll)
-        instructions += (
-            blocks.blocks_per_core
-            * (tables + _LANE_SETUP_INSTRUCTIONS)
-            * (stage.lanes if tables else 1)
-        )
-        soft_float += rows * stage.lanes * sum(map(_soft_float_cycles, stage.ops))
-        code += _code_bytes(stage, blocks)
-        data += 4 * stage.lanes * tables
-    lookups = (
-        op for stage in stages.stages for op in stage.ops if isinstance(op, irregular.LookupOp)
-    )
-    data += sum(4 * table.array.size for table in {op.table for op in lookups})
-
-    packs = (*stages.ins, *stages.outs)
-    block_kb = blocks.rows_per_block * sum(pack.slot_bytes for pack in packs) / 1024
-    copying = _TIMING.idma_fixed * len(packs) + _TIMING.idma_per_kb * block_kb
-    computing = instructions * _TIMING.per_instruction + soft_float
-    # The price of a call includes one small fetch and one small flush. Only the first fetch and the
-    # last flush cannot overlap the computing.
-    exposed = copying - 2 * _TIMING.idma_fixed
-    cycles = exposed + max(computing, (blocks.blocks_per_core - 1) * copying)
-    return OperatorCost(
-        TRN3.timing.least_operator_ns + cycles / TRN3.timing.gpsimd_ghz, code, data, soft_float > 0
-    )
+    """Of the fastest schedule, if there is one."""
+    schedule = fastest_schedule(region)
+    return schedule.cost if schedule is not None else None

@@ -29,12 +29,17 @@ class Place(NamedTuple):
     columns: tuple[int, ...]
 
 
-@dataclass
+@dataclass(eq=False)
 class Stage:
     lanes: int
     ops: list[Operation] = field(default_factory=list[Operation])
     loads: dict[SSAValue, Place] = field(default_factory=dict[SSAValue, Place])
     stores: list[tuple[SSAValue, Place]] = field(default_factory=list[tuple[SSAValue, Place]])
+
+    @property
+    def size(self) -> int:
+        """The ops for one lane of one row."""
+        return len(self.ops) + len(self.loads) + len(self.stores)
 
     @property
     def lane_constants(self) -> list[SSAValue]:

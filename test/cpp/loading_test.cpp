@@ -52,7 +52,8 @@ uint64_t run_empty_function(uint32_t code_size, uint32_t data_size) {
   static const uint8_t bytes[kRamBytes] = {0x36, 0x41, 0x00, 0x0C, 0x02, 0x1D, 0xF0};
   const gp_tile tiles[] = {kByte, kByte};
   Sbuf sbuf(0, 1, tiles);
-  return run_on_xtensa({bytes, code_size, bytes, data_size, 0x10000, 0}, sbuf, 100);
+  const Image image{bytes, code_size, bytes, data_size, 0x10000, 0, 0, 0};
+  return run_on_xtensa(image, sbuf, Costs{}, 100).instructions;
 }
 
 void check_images() {
@@ -61,10 +62,16 @@ void check_images() {
   CHECK(stops([] { run_empty_function(kCodeBytes, kRamBytes); }));
 }
 
+void check_costs() {
+  const char *words[] = {"issue=1", "load_latency=6"};
+  CHECK(stops([&] { parse_costs(words, 2); }));
+}
+
 }  // namespace
 
 int main() {
   check_tiles();
   check_call_files();
   check_images();
+  check_costs();
 }

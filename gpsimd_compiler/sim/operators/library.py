@@ -30,6 +30,10 @@ class OperatorLibrary:
         self._program = program
         self._folder = folder
         self.limits = Limits()
+        self.costs = TRN3.cycles
+        """What the Xtensa simulator charges."""
+        self.last_cycles: int | None = None
+        """On xtensa, the modelled cycles of the last call, from dispatch to the last return."""
         self.code_bytes: int | None = program.code_bytes
         """On xtensa, the size of the code and its literals, runtime included."""
         self.data_bytes: int | None = program.data_bytes
@@ -113,7 +117,13 @@ class OperatorLibrary:
         with tempfile.NamedTemporaryFile(dir=self._folder.name, suffix=".call") as file:
             call_file = Path(file.name)
             write_call(call_file, len(ins), tiles)
-            instructions = self._program.run(name, call_file, self.limits)
+            self.last_cycles = instructions = None
+            if isinstance(program := self._program, XtensaProgram):
+                instructions, self.last_cycles = program.run(
+                    name, call_file, self.limits, self.costs
+                )
+            else:
+                program.run(name, call_file, self.limits)
             read_results(call_file, tiles)
         return instructions
 

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ class Limits:
     """Of all cores together."""
     wall_seconds: float = 300
     """The last resort, for an operator that blocks without using the processor."""
+
+
+class Counts(NamedTuple):
+    """What a call took on xtensa."""
+
+    instructions: int
+    cycles: int
 
 
 def write_call(path: Path, inputs: int, tiles: Sequence[TileArgument]) -> None:

@@ -4,6 +4,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
@@ -16,9 +17,9 @@ from gpsimd_compiler.sim.operators.compiling import (
     run_tool,
     unity_source,
 )
-from gpsimd_compiler.sim.operators.running import Limits, failure, run_simulator
+from gpsimd_compiler.sim.operators.running import Counts, Limits, failure, run_simulator
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, XTENSA_LINKER
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.target import TRN3, Cycles
 
 _FEATURES = (
     *("windowed", "density", "loop", "prid", "timers1"),
@@ -71,13 +72,21 @@ class XtensaProgram:
         self._addresses = {s.name: s.address for s in elf.global_symbols([self._linked])}
         self.operators = elf.operator_names(objects)
 
-    def run(self, name: str, call_file: Path, limits: Limits) -> int:
-        entry, operator = self._addresses["gp_run_operator"], self._addresses[name]
-        numbers = map(str, (entry, operator, limits.xtensa_instructions))
-        command = [self._simulator, self._code, self._data, call_file, *numbers]
+    def run(self, name: str, call_file: Path, limits: Limits, costs: Cycles) -> Counts:
+        functions = ("gp_run_operator", name, "gp_barrier", "gp_exscan_add_u32")
+        numbers = [*(self._addresses[each] for each in functions), limits.xtensa_instructions]
+        settings = [f"{cost}={cycles}" for cost, cycles in asdict(costs).items()]
+        command = [
+            self._simulator,
+            self._code,
+            self._data,
+            call_file,
+            *map(str, numbers),
+            *settings,
+        ]
         result = run_simulator(name, command, limits)
         if result.returncode == 0:
-            return int(result.stdout)
+            return Counts(*map(int, result.stdout.split()))
         report, _, backtrace = result.stderr.partition("\nbacktrace:")
         raise failure(name, result.returncode, report, self._source_line(backtrace.split()))
 

@@ -8,7 +8,7 @@ from xdsl.ir import Block, Region
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.analysis.blocking import blocking
+from gpsimd_compiler.passes.analysis.blocking import blockings
 from gpsimd_compiler.passes.analysis.liveness import BufferUse, peak_sbuf_bytes
 from gpsimd_compiler.passes.analysis.stages import Stages
 from gpsimd_compiler.target import TRN3
@@ -57,16 +57,18 @@ def test_blocks_cover_all_rows_within_the_stack_and_one_copy():
     shapes = product((1, 7, 8, 100, 128), (1, 2, 7, 64), (1, 24, 256, 3000), ("int8", "int32"))
     for height, slots, lanes, dtype in shapes:
         region = identity([height] * slots, lanes, DType(dtype))
-        blocks, row_bytes = blocking(region, Stages(region)), lanes * DType(dtype).size
-        assert blocks.units * blocks.rows_per_unit == height * slots
-        assert slots % blocks.rows_per_unit == 0
-        assert blocks.rows_per_unit == slots or blocks.units_per_block == 1
-        assert blocks.rows_per_unit * row_bytes <= TRN3.copy_row_bytes
-        stack = 2 * blocks.buffers * blocks.rows_per_block * row_bytes
-        assert 0 < stack <= TRN3.limits.stack_bytes - TRN3.frame_bytes
-        assert blocks.buffers == (2 if blocks.blocks_per_core > 1 else 1)
+        candidates, row_bytes = blockings(region, Stages(region), TRN3), lanes * DType(dtype).size
+        assert candidates
+        for blocks in candidates:
+            assert blocks.units * blocks.rows_per_unit == height * slots
+            assert slots % blocks.rows_per_unit == 0
+            assert blocks.rows_per_unit == slots or blocks.units_per_block == 1
+            assert blocks.rows_per_unit * row_bytes <= TRN3.copy_row_bytes
+            stack = 2 * blocks.buffers * blocks.rows_per_block * row_bytes
+            assert 0 < stack <= TRN3.limits.stack_bytes - TRN3.frame_bytes
+            assert blocks.buffers == (2 if blocks.blocks_per_core > 1 else 1)
 
 
 def test_a_row_that_does_not_fit_has_no_blocking():
     region = identity([8], 4097, DType.int32)
-    assert blocking(region, Stages(region)) is None
+    assert blockings(region, Stages(region), TRN3) == []

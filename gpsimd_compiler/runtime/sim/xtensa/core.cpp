@@ -32,11 +32,17 @@ constexpr uint32_t clamp_to(uint32_t word, uint32_t sign_bit) {
 
 }  // namespace
 
-Core::Core(uint32_t id, Program &program, Memory &memory, uint32_t entry, uint32_t op)
-    : id_(id), program_(program), memory_(memory), pc_(entry), call_increment_(kCall8) {
+Core::Core(uint32_t id, const Image &image, Program &program, Memory &memory, Clock &clock)
+    : id_(id),
+      image_(image),
+      program_(program),
+      memory_(memory),
+      clock_(clock),
+      pc_(image.entry),
+      call_increment_(kCall8) {
   registers_[1] = kStackTop;
   registers_[8] = kCall8 << 30;
-  registers_[10] = op;
+  registers_[10] = image.op;
   registers_[11] = kSiteAddress;
   registers_[12] = kTilesAddress;
   registers_[13] = id;
@@ -48,7 +54,11 @@ inline __attribute__((always_inline)) uint32_t Core::execute(const Instruction &
   const uint32_t a = window_[instruction.a], b = window_[instruction.b];
   const uint32_t imm = instruction.imm, aux = instruction.aux;
   const uint32_t next = pc_ + instruction.length;
-  const auto branch_if = [&](bool taken) { return taken ? aux : fall_through(next); };
+  const auto branch_if = [&](bool taken) {
+    if (!taken) return fall_through(next);
+    clock_.take_branch();
+    return aux;
+  };
 
   switch (instruction.op) {
     case Op::kUndecoded:
@@ -167,9 +177,9 @@ Pause Core::take_turn(uint64_t allowance) {
            "fix: look for an endless loop",
            id_);
     }
-    // Every instruction passes here already decoded, so this is where to charge it cycles.
     const Instruction &instruction = program_.fetch(pc_);
     ++instructions_;
+    clock_.issue(instruction, static_cast<uint32_t>(window_ - registers_));
     pc_ = execute(instruction);
   }
   if (pause_ == Pause::kReturned) {
@@ -197,6 +207,10 @@ uint32_t Core::call(const Instruction &instruction, uint32_t target) {
   const uint32_t increment = instruction.imm;
   if (increment != 0) call_increment_ = increment;
   window_[4 * increment] = increment << 30 | (pc_ + instruction.length);
+  if (target == image_.barrier || target == image_.scan) {
+    collective_caller_ = window_;
+    arrival_ = clock_.idle_at();
+  }
   return target;
 }
 
@@ -214,6 +228,10 @@ uint32_t Core::leave() {
   const uint32_t link = window_[0], rotation = 4 * (link >> 30);
   if (rotation == 0 || rotation > window_ - registers_) stop_for_illegal();
   window_ -= rotation;
+  if (window_ == collective_caller_) {
+    collective_caller_ = nullptr;
+    clock_.resume_at(release_);
+  }
   if (window_ == registers_) {
     paused_ = true;
     pause_ = Pause::kReturned;
@@ -234,7 +252,7 @@ uint32_t Core::checked_divisor(uint32_t divisor) const {
 uint32_t Core::read_special(uint32_t name) const {
   switch (name) {
     case kSar: return shift_amount_;
-    case kCcount: return static_cast<uint32_t>(instructions_);  // cycles are not modelled
+    case kCcount: return static_cast<uint32_t>(static_cast<uint64_t>(clock_.now()));
     case kPrid: return id_;
     default: stop_for_illegal();
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../rounds.hpp"
+#include "cores.hpp"
 #include "memory.hpp"
 #include "program.hpp"
 
@@ -9,13 +10,17 @@ namespace gpsimd::sim {
 
 class Core {
  public:
-  // Set up as if a firmware had just called `gp_run_operator`, which is at `entry`.
-  Core(uint32_t id, Program &program, Memory &memory, uint32_t entry, uint32_t op);
+  // Set up as if a firmware had just called `gp_run_operator`.
+  Core(uint32_t id, const Image &image, Program &program, Memory &memory, Clock &clock);
 
   // Runs to the next collective or to the end. Stops rather than execute over `allowance`.
   Pause take_turn(uint64_t allowance);
 
   uint64_t instructions() const { return instructions_; }
+
+  // For a core that waits in a collective: when it arrived, and when it is to return from it.
+  double arrival() const { return arrival_; }
+  void release_at(double time) { release_ = time; }
 
   // Prints the current address and those of the calls that led to it, innermost first.
   void print_backtrace() const;
@@ -39,11 +44,16 @@ class Core {
   [[noreturn]] void stop_for_illegal() const;
 
   uint32_t id_;
+  const Image &image_;
   Program &program_;
   Memory &memory_;
+  Clock &clock_;
   uint64_t instructions_ = 0;
   bool paused_ = false;
   Pause pause_ = Pause::kReturned;
+  const uint32_t *collective_caller_ = nullptr;  // its register window
+  double arrival_ = 0;
+  double release_ = 0;
 
   uint32_t pc_;
   uint32_t shift_amount_ = 0;

@@ -1,6 +1,8 @@
 #include "cores.hpp"
 
+#include <algorithm>
 #include <memory>
+#include <vector>
 
 #include "core.hpp"
 
@@ -9,29 +11,41 @@ namespace {
 const Core *running_core;
 }
 
-uint64_t run_on_xtensa(const Image &image, Sbuf &sbuf, uint64_t limit) {
+Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Costs &costs, uint64_t limit) {
   const auto program = std::make_unique<Program>(image.code, image.code_size);
+  std::vector<Clock> clocks(GP_NUM_CORES, Clock(costs));
   Memory *all_memories[GP_NUM_CORES] = {};
   std::unique_ptr<Memory> memories[GP_NUM_CORES];
   std::unique_ptr<Core> cores[GP_NUM_CORES];
   for (uint32_t id = 0; id < GP_NUM_CORES; ++id) {
-    memories[id] = std::make_unique<Memory>(id, sbuf, all_memories, image.data, image.data_size);
+    memories[id] =
+        std::make_unique<Memory>(id, sbuf, clocks[id], all_memories, image.data, image.data_size);
     all_memories[id] = memories[id].get();
-    cores[id] = std::make_unique<Core>(id, *program, *memories[id], image.entry, image.op);
+    cores[id] = std::make_unique<Core>(id, image, *program, *memories[id], clocks[id]);
   }
 
   uint64_t executed = 0;
+  Pause pause = Pause::kReturned;
   const auto take_turn = [&](uint32_t id) {
     Core &core = *cores[id];
     running_core = &core;
     print_location = [] { running_core->print_backtrace(); };
     const uint64_t before = core.instructions();
-    const Pause pause = core.take_turn(limit - executed);
+    pause = core.take_turn(limit - executed);
     executed += core.instructions() - before;
     return pause;
   };
-  run_rounds(take_turn, [&] { sbuf.pass_barrier(); });
-  return executed;
+  run_rounds(take_turn, [&] {
+    sbuf.pass_barrier();
+    double met = 0;
+    for (const auto &core : cores) met = std::max(met, core->arrival());
+    const double cost = pause == Pause::kScan ? costs.scan : costs.barrier;
+    for (const auto &core : cores) core->release_at(met + cost);
+  });
+
+  double cycles = 0;
+  for (const Clock &clock : clocks) cycles = std::max(cycles, clock.now());
+  return {executed, cycles};
 }
 
 }  // namespace gpsimd::sim

@@ -2,10 +2,11 @@
 #pragma once
 
 #include "../sbuf.hpp"
+#include "clock.hpp"
 
 namespace gpsimd::sim {
 
-// The two sections that src/xtensa/operators.ld lays out, and two addresses in the code.
+// The two sections that src/xtensa/operators.ld lays out, and some addresses in the code.
 struct Image {
   const uint8_t *code;
   uint32_t code_size;
@@ -13,10 +14,16 @@ struct Image {
   uint32_t data_size;
   uint32_t entry;  // of gp_run_operator
   uint32_t op;
+  uint32_t barrier;  // of gp_barrier
+  uint32_t scan;     // of gp_exscan_add_u32
 };
 
-// Returns the instructions that all cores executed. A broken rule, or needing more than `limit`
-// instructions, ends this process through `stop`.
-uint64_t run_on_xtensa(const Image &image, Sbuf &sbuf, uint64_t limit);
+struct Counts {
+  uint64_t instructions;  // of all cores
+  double cycles;          // from dispatch to the return of the last core
+};
+
+// A broken rule, or needing more than `limit` instructions, ends this process through `stop`.
+Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Costs &costs, uint64_t limit);
 
 }  // namespace gpsimd::sim

@@ -44,6 +44,8 @@ enum class Op : uint8_t {
   kRer, kWer,
 };
 
+constexpr uint32_t kOpCount = static_cast<uint32_t>(Op::kWer) + 1;
+
 struct Instruction {
   Op op = Op::kUndecoded;
   uint8_t length = 0;

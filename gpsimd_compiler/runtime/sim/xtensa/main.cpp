@@ -1,4 +1,4 @@
-// Runs one call on the instruction simulator, and prints how many instructions it took.
+// Runs one call on the instruction simulator, and prints how many instructions and cycles it took.
 #include <stdlib.h>
 
 #include "../call_file.hpp"
@@ -25,18 +25,23 @@ uint32_t parse_address(const char *text) {
 
 int main(int argc, char **argv) {
   using namespace gpsimd::sim;
-  if (argc != 7) stop("usage: %s CODE DATA CALL_FILE ENTRY OPERATOR LIMIT", argv[0]);
+  constexpr int kFirstCost = 9;
+  if (argc < kFirstCost) {
+    stop("usage: %s CODE DATA CALL_FILE ENTRY OPERATOR BARRIER SCAN LIMIT COST=CYCLES...", argv[0]);
+  }
   static uint8_t code[kCodeBytes], data[kRamBytes];
   const Image image{code,
                     read_section(argv[1], code),
                     data,
                     read_section(argv[2], data),
                     parse_address(argv[4]),
-                    parse_address(argv[5])};
+                    parse_address(argv[5]),
+                    parse_address(argv[6]),
+                    parse_address(argv[7])};
+  const Costs costs = parse_costs(argv + kFirstCost, argc - kFirstCost);
 
   CallFile call(argv[3]);
-  const unsigned long long executed =
-      run_on_xtensa(image, call.sbuf(), strtoull(argv[6], nullptr, 0));
+  const Counts counts = run_on_xtensa(image, call.sbuf(), costs, strtoull(argv[8], nullptr, 0));
   call.save();
-  printf("%llu\n", executed);
+  printf("%llu %.0f\n", static_cast<unsigned long long>(counts.instructions), counts.cycles);
 }

@@ -13,10 +13,11 @@ bool lies_within(uintptr_t address, uint32_t size, uint32_t first, uint32_t end)
 
 }  // namespace
 
-Memory::Memory(uint32_t core, Sbuf &sbuf, Memory *const *all, const uint8_t *data,
+Memory::Memory(uint32_t core, Sbuf &sbuf, Clock &clock, Memory *const *all, const uint8_t *data,
                uint32_t data_size)
     : core_(core),
       sbuf_(sbuf),
+      clock_(clock),
       all_(all),
       channel_(core, sbuf, kSbufWindow, *this),
       data_end_(kDataStart + data_size),
@@ -63,6 +64,7 @@ uint8_t *Memory::reach_sbuf(Access access, uint32_t address, uint32_t size) {
     all_[core]->channel_.check_untouched(core_, access, address, size);
   }
   sbuf_.check_race(core_, access, in_sbuf, size);
+  clock_.reach_sbuf(access);
   return sbuf_.bytes() + in_sbuf;
 }
 
@@ -82,7 +84,10 @@ void Memory::write_register(uint32_t name, uint32_t value) {
     case xtensa::kDescriptorsReleased:
       for (uint32_t released = 0; released < value; ++released) start_next_copy();
       break;
-    case xtensa::kSleepUntilPending: channel_.finish_until(static_cast<int32_t>(value)); break;
+    case xtensa::kSleepUntilPending:
+      channel_.finish_until(static_cast<int32_t>(value));
+      clock_.await_copies(value);
+      break;
     default: stop_for_register(core_, Access::kWrite, name);
   }
 }
@@ -98,6 +103,7 @@ void Memory::start_next_copy() {
   next_descriptor_ += sizeof descriptor;
   channel_.start({descriptor.dst, descriptor.src, descriptor.row_bytes, descriptor.rows,
                   descriptor.src_pitch, descriptor.dst_pitch});
+  clock_.start_copy(static_cast<double>(descriptor.row_bytes) * descriptor.rows);
 }
 
 }  // namespace gpsimd::sim

@@ -3,6 +3,7 @@
 
 #include "../../src/xtensa/registers.hpp"
 #include "../channel.hpp"
+#include "clock.hpp"
 
 namespace gpsimd::sim {
 
@@ -21,7 +22,8 @@ constexpr uint32_t kTilesAddress = kSiteAddress + sizeof(gp_site);
 class Memory final : public LocalMemory {
  public:
   // `all` lists the memories of all cores, whose copies this core must not disturb.
-  Memory(uint32_t core, Sbuf &sbuf, Memory *const *all, const uint8_t *data, uint32_t data_size);
+  Memory(uint32_t core, Sbuf &sbuf, Clock &clock, Memory *const *all, const uint8_t *data,
+         uint32_t data_size);
 
   const Channel &channel() const { return channel_; }
 
@@ -50,6 +52,7 @@ class Memory final : public LocalMemory {
 
   uint32_t core_;
   Sbuf &sbuf_;
+  Clock &clock_;
   Memory *const *all_;
   Channel channel_;
   uint32_t data_end_;
