@@ -19,12 +19,19 @@ def _lazy(package: str, paths: dict[str, str]) -> dict[str, Callable[[], Any]]:
 
 
 _PASSES = (
+    "raise-compactions",
+    "raise-sorts",
+    "raise-scatter-adds",
+    "raise-histograms",
+    "raise-accumulations",
+    "select-idioms",
     "find-regions",
     "lift-regions",
     "merge-regions",
     "simplify-regions",
     "raise-table-products",
     "raise-remainders",
+    "raise-limbs",
     "expand-wide-arithmetic",
     "chunk-wide-regions",
     "select-regions",

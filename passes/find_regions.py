@@ -12,14 +12,13 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.passes.analysis.boundaries import STAYS
-from gpsimd_compiler.passes.analysis.footprints import placement
+from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.regions import grow_regions
-from gpsimd_compiler.passes.remarks import decline
+from gpsimd_compiler.passes.remarks import EXPLAINED, GENERATED, PLACED, decline
 
 _AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
-_PLACED = "the kernel places tiles by hand, and nobody has run a call beside such tiles"
 _FASTER_AS_IS = "built-in instructions do this part faster than eight scalar cores"
 _ROUNDS = (
     "its integers may pass 2^24 and be rounded in float32, which an operator would have to "
@@ -36,9 +35,11 @@ def _objections(
     """For each live instruction that computes something, why it must stay, if it must."""
     live = live_steps([not writes_only_tiles(op) for op in ranges.ops], ranges.edges)
     loops = [step for step, op in enumerate(ranges.ops) if isinstance(op, nki.LoopOp)]
-    is_placed = any(placement(op.tensor) for op in kernel.walk() if isinstance(op, nki.AllocOp))
+    is_placed = places_tiles(kernel)
     objections: dict[int, _Objection | None] = {}
     for step in sorted(live):
+        if GENERATED in ranges.ops[step].attributes:
+            continue
         facts = ranges.facts[step]
         if (obstacle := facts.obstacle) is not None:
             if obstacle.reason is not None:
@@ -54,7 +55,7 @@ def _objections(
         elif STAYS in ranges.ops[step].attributes:
             objections[step] = (_FASTER_AS_IS, "--offload always")
         elif is_placed and Unproven.PLACED_TILES not in nki.assumptions(kernel):
-            objections[step] = (_PLACED, f"--unproven {Unproven.PLACED_TILES}")
+            objections[step] = PLACED
         else:
             is_trimmed = trim and is_first and facts.rounds_integers
             objections[step] = (_ROUNDS, "--range ARG=LO:HI") if is_trimmed else None
@@ -96,12 +97,15 @@ class FindRegions(ModulePass):
                 for step in steps:
                     irregular.set_member(ranges.ops[step], irregular.Member(name))
 
+            explained = {o for o in ranges.ops if o.attributes.pop(EXPLAINED, None) is not None}
+            explained |= {o for o in ranges.ops if GENERATED in o.attributes}
             declined: dict[_Objection, list[Operation]] = defaultdict(list)
             for step, objection in objections.items():
-                if objection is not None:
+                if objection is not None and ranges.ops[step] not in explained:
                     declined[objection].append(ranges.ops[step])
             for loop in (loop for loop in ranges.ops if isinstance(loop, nki.LoopOp)):
-                declined[_AFTER_LOOP, None] += filter(_computes_in_loop, loop.walk())
+                if loop not in explained:
+                    declined[_AFTER_LOOP, None] += filter(_computes_in_loop, loop.walk())
             for (reason, flag), ops in declined.items():
                 if ops:
                     decline(op, ops, reason, flag=flag)

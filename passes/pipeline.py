@@ -11,22 +11,36 @@ from gpsimd_compiler.passes.find_regions import FindRegions
 from gpsimd_compiler.passes.insert_calls import InsertCalls
 from gpsimd_compiler.passes.lift_regions import LiftRegions
 from gpsimd_compiler.passes.merge_regions import MergeRegions
+from gpsimd_compiler.passes.raise_accumulations import RaiseAccumulations
+from gpsimd_compiler.passes.raise_compactions import RaiseCompactions
+from gpsimd_compiler.passes.raise_histograms import RaiseHistograms
+from gpsimd_compiler.passes.raise_limbs import RaiseLimbs
 from gpsimd_compiler.passes.raise_remainders import RaiseRemainders
+from gpsimd_compiler.passes.raise_scatter_adds import RaiseScatterAdds
+from gpsimd_compiler.passes.raise_sorts import RaiseSorts
 from gpsimd_compiler.passes.raise_table_products import RaiseTableProducts
 from gpsimd_compiler.passes.schedule_operators import ScheduleOperators
+from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
 from gpsimd_compiler.passes.simplify_regions import SimplifyRegions
 
 
 def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
-    """Up to the choice of regions. No instruction of the kernel is replaced yet."""
+    """Up to the last choice. Idioms are then calls, and the chosen maps are still to become so."""
     return (
+        RaiseCompactions(),
+        RaiseSorts(),
+        RaiseScatterAdds(),
+        RaiseHistograms(),
+        RaiseAccumulations(),
+        SelectIdioms(offload),
         FindRegions(trim=offload != "always"),
         LiftRegions(),
         MergeRegions(),
         SimplifyRegions(),
         RaiseTableProducts(),
         RaiseRemainders(),
+        RaiseLimbs(),
         ExpandWideArithmetic(),
         ChunkWideRegions(),
         SelectRegions(offload),

@@ -14,7 +14,12 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.boundaries import STAYS, better_outside
 from gpsimd_compiler.passes.analysis.offers import Offer, offers
-from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, Price, kernel_price
+from gpsimd_compiler.passes.analysis.pricing import (
+    LEAST_SHARE,
+    OPERATOR_MARGIN,
+    Price,
+    kernel_price,
+)
 from gpsimd_compiler.passes.halved_maps import Halves
 from gpsimd_compiler.passes.remarks import decline
 from gpsimd_compiler.steps import step
@@ -23,8 +28,6 @@ from gpsimd_compiler.target import TRN3
 Offload = Literal["auto", "always", "never"]
 
 _ALWAYS = "--offload always"
-_LEAST_SHARE = 0.01
-"""A call reorders the kernel around it, which may cost more than a gain below this."""
 _LEAST_HALVING_SHARE = 0.1
 """Halving doubles the code, and its gain rests on an overlap that the model may overrate."""
 _MOST_GROUPS = 4
@@ -129,14 +132,14 @@ class _Selection:
         for group in reversed(_groups(chosen)):
             others = [offer for offer in chosen if offer not in group]
             without, with_calls = self._price(others).ns, self._price(chosen).ns
-            if without - with_calls < _LEAST_SHARE * unchanged:
+            if without - with_calls < LEAST_SHARE * unchanged:
                 self._reject_in_context(group, without, with_calls)
                 chosen = others
-        if chosen and self._price(chosen).ns > (1 - _LEAST_SHARE) * unchanged:
+        if chosen and self._price(chosen).ns > (1 - LEAST_SHARE) * unchanged:
             self._reject_in_context(chosen, unchanged, self._price(chosen).ns)
 
     def _reject_in_context(self, group: Sequence[Offer], without: float, with_calls: float) -> None:
-        reason = f"it would save less than {_LEAST_SHARE:.0%} of the kernel's time"
+        reason = f"it would save less than {LEAST_SHARE:.0%} of the kernel's time"
         if with_calls > without:
             reason = (
                 "other work hides these instructions now, and with a call the whole kernel could "

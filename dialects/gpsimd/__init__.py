@@ -3,7 +3,9 @@
 from xdsl.ir import Dialect
 
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
+from gpsimd_compiler.dialects.gpsimd.cooperation import BarrierOp, CoreOp, ScanOp
 from gpsimd_compiler.dialects.gpsimd.core import (
+    EXPECTED,
     INDEPENDENT,
     TAKEN,
     TRIPS,
@@ -13,20 +15,27 @@ from gpsimd_compiler.dialects.gpsimd.core import (
     FailOp,
     FetchOp,
     FlushOp,
+    LeadingZerosOp,
     MulHighOp,
     SplitOp,
     TicketType,
     WaitOp,
 )
 from gpsimd_compiler.dialects.gpsimd.operator import OperatorOp, operators
+from gpsimd_compiler.dialects.gpsimd.transfers import DmaOp, End, LoadOp, StoreOp
 
 __all__ = [
-    "GPSIMD", "INDEPENDENT", "TAKEN", "TRIPS", "UNROLL", "CallOp", "CopyOp", "DataOp", "FailOp",
-    "FetchOp", "FlushOp", "MulHighOp", "OperatorOp", "SplitOp", "TicketType", "WaitOp", "operators",
+    "EXPECTED", "GPSIMD", "INDEPENDENT", "TAKEN", "TRIPS", "UNROLL", "BarrierOp", "CallOp",
+    "CopyOp", "CoreOp", "DataOp", "DmaOp", "End", "FailOp", "FetchOp", "FlushOp", "LeadingZerosOp",
+    "LoadOp", "MulHighOp", "OperatorOp", "ScanOp", "SplitOp", "StoreOp", "TicketType", "WaitOp",
+    "operators",
 ]  # fmt: skip
 
 GPSIMD = Dialect(
     "gpsimd",
-    [CallOp, OperatorOp, SplitOp, FetchOp, FlushOp, WaitOp, FailOp, DataOp, MulHighOp],
+    [
+        CallOp, OperatorOp, CoreOp, SplitOp, FetchOp, FlushOp, DmaOp, WaitOp, LoadOp, StoreOp,
+        BarrierOp, ScanOp, FailOp, DataOp, MulHighOp, LeadingZerosOp,
+    ],
     [TicketType],
-)
+)  # fmt: skip

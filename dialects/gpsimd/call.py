@@ -83,6 +83,15 @@ class CallOp(nki.ArgumentsOp):
         return self._annotation("modelled_ns", (0, 0))[1]
 
     @property
+    def site_ns(self) -> float:
+        """The operator's time, or that of all that came with the call if it brought DMAs."""
+        return self._annotation("site_ns", self.modelled_ns)
+
+    @site_ns.setter
+    def site_ns(self, ns: float) -> None:
+        self.attributes["site_ns"] = nki.LiteralAttr(round(ns))
+
+    @property
     def found(self) -> str:
         """What it replaces, in the user's terms."""
         return str(self._annotation("found", ""))

@@ -39,11 +39,14 @@ TRIPS = "gpsimd.trips"
 TAKEN = "gpsimd.taken"
 """The probability that the condition of an `scf.if` holds. For prices only."""
 
+EXPECTED = "gpsimd.expected"
+"""How many elements a `gpsimd.dma` whose size depends on data moves. For prices only."""
+
 
 def element_bytes(buffer: MemRefType) -> int:
     if not isinstance(element := buffer.element_type, IntegerType):
         raise VerifyException(f"expected a buffer of integers, found {buffer}")
-    if element.bitwidth not in (8, 16, 32) or min(buffer.get_shape(), default=0) < 1:
+    if element.bitwidth not in (8, 16, 32) or min(buffer.get_shape(), default=1) < 1:
         raise VerifyException(f"expected a fixed shape of 8, 16 or 32-bit elements, found {buffer}")
     return element.size
 
@@ -228,3 +231,20 @@ class MulHighOp(IRDLOperation):
 
     def __init__(self, lhs: SSAValue, rhs: SSAValue) -> None:
         super().__init__(operands=[lhs, rhs], result_types=[i32])
+
+
+@irdl_op_definition
+class LeadingZerosOp(IRDLOperation):
+    """How many of a word's upper bits are 0, which is 32 for 0: one NSAU instruction."""
+
+    name = "gpsimd.leading_zeros"
+
+    word = operand_def(i32)
+    result = result_def(i32)
+
+    traits = traits_def(Pure())
+
+    assembly_format = "$word attr-dict"
+
+    def __init__(self, word: SSAValue) -> None:
+        super().__init__(operands=[word], result_types=[i32])

@@ -2,6 +2,10 @@
 
 from xdsl.ir import Dialect
 
+from gpsimd_compiler.dialects.irregular.accumulate import AccumulateOp
+from gpsimd_compiler.dialects.irregular.compact import CompactOp
+from gpsimd_compiler.dialects.irregular.histogram import HistogramOp
+from gpsimd_compiler.dialects.irregular.idiom import IdiomOp, idioms
 from gpsimd_compiler.dialects.irregular.lanes import (
     CheckedIndexOp,
     ConstantOp,
@@ -23,16 +27,31 @@ from gpsimd_compiler.dialects.irregular.membership import (
     members,
     set_member,
 )
+from gpsimd_compiler.dialects.irregular.proposals import (
+    added_by,
+    clear_marks,
+    mark_added,
+    mark_replaced,
+    replaced_by,
+    standing_ops,
+)
 from gpsimd_compiler.dialects.irregular.remark import DeclinedOp, declined
+from gpsimd_compiler.dialects.irregular.scatter_add import ScatterAddOp
+from gpsimd_compiler.dialects.irregular.sort import SortOp
 
 __all__ = [
-    "IRREGULAR", "CheckedIndexOp", "ConstantOp", "DeclinedOp", "Feed", "LookupOp", "MapOp",
-    "Member", "MemberAttr", "Pick", "Port", "RoundOp", "TableOp", "TakeOp", "YieldOp", "declined",
-    "element_type", "erase_unused_tables", "maps", "maps_of", "member", "members", "set_member",
+    "IRREGULAR", "AccumulateOp", "CheckedIndexOp", "CompactOp", "ConstantOp", "DeclinedOp", "Feed",
+    "HistogramOp", "IdiomOp", "LookupOp", "MapOp", "Member", "MemberAttr", "Pick", "Port",
+    "RoundOp", "ScatterAddOp", "SortOp", "TableOp", "TakeOp", "YieldOp", "added_by", "clear_marks",
+    "declined", "element_type", "erase_unused_tables", "idioms", "maps", "maps_of", "mark_added",
+    "mark_replaced", "member", "members", "replaced_by", "set_member", "standing_ops",
 ]  # fmt: skip
 
 IRREGULAR = Dialect(
     "irregular",
-    [MapOp, YieldOp, ConstantOp, TakeOp, TableOp, LookupOp, CheckedIndexOp, RoundOp, DeclinedOp],
+    [
+        MapOp, YieldOp, ConstantOp, TakeOp, TableOp, LookupOp, CheckedIndexOp, RoundOp, CompactOp,
+        SortOp, ScatterAddOp, HistogramOp, AccumulateOp, DeclinedOp,
+    ],
     [MemberAttr],
-)
+)  # fmt: skip

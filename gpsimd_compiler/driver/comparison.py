@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter import Execution, Result
 
 Mask = NDArray[np.bool_]
+
+_REORDERED_STEPS = 16
+"""How many units in the last place a sum may move when its terms are reordered."""
 
 
 @dataclass(frozen=True)
@@ -67,14 +71,36 @@ def reference_difference(
     return None
 
 
-def rewrite_difference(rewritten: Execution, original: Execution) -> str | None:
-    """Wherever the original's result is specified, the rewritten kernel's must be, and the same."""
+def _excused(found: NDArray[Any], expected: NDArray[Any], assumed: Collection[str]) -> Mask:
+    """Where an assumption allows floats to differ."""
+    excused = np.zeros(found.shape, np.bool_)
+    with np.errstate(all="ignore"):
+        a, b = found.astype(np.float32), expected.astype(np.float32)
+        if Assumption.MASKED_IS_ZERO in assumed:
+            excused |= (a == 0) & ((b == 0) | np.isnan(b))
+        if Assumption.ANY_SUM_ORDER in assumed:
+            # Terms that cancel leave no trace of their size, so the largest result stands in.
+            scale = np.abs(b).max(where=np.isfinite(b), initial=0)
+            step = float(np.spacing(np.ones((), found.dtype)))
+            excused |= np.abs(a - b) <= _REORDERED_STEPS * step * scale
+    return excused
+
+
+def rewrite_difference(
+    rewritten: Execution, original: Execution, assumed: Collection[str] = ()
+) -> str | None:
+    """Wherever the original's result is specified, the rewritten kernel's must be, and the same.
+
+    `assumed` are the assumptions that the rewrite relies on.
+    """
     names = [f"output_{number}" for number in range(len(original.outputs))]
     pairs = list(zip(names, rewritten.outputs, original.outputs, strict=True))
     pairs += [(name, rewritten.written[name], before) for name, before in original.written.items()]
     for name, after, before in pairs:
-        differing = Closeness().differing(after.values, before.values) | ~after.defined
-        if (differing := differing & before.defined).any():
+        differing = Closeness().differing(after.values, before.values)
+        if assumed and differing.any() and after.values.dtype.kind not in "iub":
+            differing &= ~_excused(after.values, before.values, assumed)
+        if (differing := (differing | ~after.defined) & before.defined).any():
             return _describe(name, after.values, before.values, differing)
     return None
 

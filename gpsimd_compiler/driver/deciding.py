@@ -29,11 +29,10 @@ def decide(
     module: ModuleOp, again: Callable[[], ModuleOp], pipeline: Pipeline, trial: str | None = None
 ) -> ModuleOp:
     """`again` makes another module like the given one. Whichever ends up faster is returned."""
-    count = len(_instructions(module))
+    traced = _instructions(module)
     pipeline.run(pipeline.deciding, module, trial)
-    staying = [op.attributes.pop(STAYS, None) is not None for op in _instructions(module)]
-    # A user's pass may have added or removed instructions, and then positions mean nothing.
-    if not any(staying) or len(staying) != count:
+    staying = [op.attributes.pop(STAYS, None) is not None for op in traced]
+    if not any(staying):
         return module
     narrower = again()
     for op, stays in zip(_instructions(narrower), staying, strict=True):

@@ -56,7 +56,7 @@ def _site(call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]]) -> Region:
         operator=call.callee,
         source=call_source(call),
         instructions_replaced=call.instructions_replaced,
-        modelled_us=ModelledTime(_us(call.replaced_ns), _us(call.modelled_ns)),
+        modelled_us=ModelledTime(_us(call.replaced_ns), _us(call.site_ns)),
         assumptions=tuple(assumption_names(call.premises)),
         found=call.found or None,
         innermost_source=_innermost(stacks),

@@ -18,7 +18,7 @@ SEE_STANDARD = "--print-pipeline shows the standard order"
 
 _MAKING_MAPS = ("find-regions", "lift-regions", "merge-regions")
 _ONLY_ONCE = ("find-regions", "lift-regions", "insert-calls")
-_NEEDS = {"lift-regions": "find-regions", "schedule-operators": "insert-calls"}
+_NEEDS = {"lift-regions": "find-regions"}
 
 
 def _misplaced(problem: str, fix: str = SEE_STANDARD) -> InputError:
@@ -36,6 +36,14 @@ def check_order(names: Sequence[str]) -> None:
             raise _misplaced(f"{_NEEDS[name]} before {name}")
         if name in (*_MAKING_MAPS, "select-regions") and "insert-calls" in earlier:
             raise _misplaced(f"{name} before insert-calls, found it after")
+        if (
+            name == "schedule-operators"
+            and "find-regions" in names
+            and "insert-calls" not in earlier
+        ):
+            raise _misplaced("insert-calls before schedule-operators")
+        if name == "select-idioms" and "find-regions" in earlier:
+            raise _misplaced("select-idioms before find-regions, found it after")
         if name == "insert-calls" and not is_selected:
             raise _misplaced(
                 "select-regions before insert-calls, and after the passes that find, lift and "
@@ -46,6 +54,9 @@ def check_order(names: Sequence[str]) -> None:
 
 
 def check_before(each: ModulePass, module: ModuleOp) -> None:
+    is_pending = any(irregular.added_by(op) for k in nki.kernels(module) for op in k.body.ops)
+    if is_pending and each.name in (*_MAKING_MAPS, "select-regions", "insert-calls"):
+        raise _misplaced(f"select-idioms between the passes that propose idioms and {each.name}")
     if each.name not in ("select-regions", "schedule-operators"):
         return
     if each.name == "select-regions" and _unlifted(module):
@@ -80,6 +91,8 @@ class CheckFinished(ModulePass):
         called = {call.callee for call in kernel.walk() if isinstance(call, gpsimd.CallOp)}
         maps = {region.symbol for region in irregular.maps(op)}
         operators = {inner.symbol for inner in op.ops if isinstance(inner, gpsimd.OperatorOp)}
+        if any(irregular.added_by(inner) for inner in kernel.body.ops):
+            raise _misplaced("select-idioms after the passes that propose idioms")
         if _unlifted(op):
             raise _misplaced("lift-regions after find-regions, but regions are left with no map")
         for symbol in sorted(maps - called):

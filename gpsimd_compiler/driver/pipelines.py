@@ -36,6 +36,7 @@ from gpsimd_compiler.driver.user_passes import (
 from gpsimd_compiler.frontend.errors import blaming_user, is_installed, suggestion
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
 from gpsimd_compiler.steps import step
 
@@ -77,7 +78,7 @@ class Pipeline:
         check_order([each.name for each in passes])
         end, mode = 0, "never"
         for position, each in enumerate(passes, 1):
-            if isinstance(each, SelectRegions):
+            if isinstance(each, SelectRegions | SelectIdioms):
                 end, mode = position, each.offload
         if offload not in ("auto", mode):
             raise InputError(

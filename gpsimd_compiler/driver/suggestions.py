@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Job
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
+from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.results import Declined
 
 _LEAST_GAIN_US = 1.0
@@ -56,6 +58,7 @@ def suggestions(
     """`decided` is the job's module just after `select-regions`, with `offload=auto`."""
     kernel, remarks = nki.only_kernel(decided), irregular.declined(decided)
     flags = {op.flag.data for op in remarks if op.flag is not None}
+    flags = {single for flag in flags for single in re.findall(r"--\S+ \S+", flag)}
     named = [
         flag.split()[1] for flag in sorted(flags) if flag.startswith(("--assume", "--unproven"))
     ]
@@ -69,14 +72,19 @@ def suggestions(
 
     trial = decide(traced(), traced, pipeline, "more promises")
     new = {f"--freeze {name}" for name in frozen} | flags
-    helped = [region for region in irregular.maps(trial) if region.premises & new]
+    marked = irregular.members(nki.only_kernel(trial))
+    sites = [(m.location, m.premises, len(marked[m.symbol])) for m in irregular.maps(trial)]
+    sites += [
+        (call.location, set(call.premises), call.instructions_replaced)
+        for call in calls(nki.only_kernel(trial))
+    ]
+    helped = [site for site in sites if site[1] & new]
     if not helped or (gain := (decided_ns(decided) - decided_ns(trial)) / 1000) < _LEAST_GAIN_US:
         return
-    needed = " ".join(sorted(new & set[str]().union(*(region.premises for region in helped))))
-    marked = irregular.members(nki.only_kernel(trial))
+    needed = " ".join(sorted(new & set[str]().union(*(premises for _, premises, _ in helped))))
     yield Declined(
-        source=describe(kernel_lines(region.location for region in helped)),
+        source=describe(kernel_lines(location for location, _, _ in helped)),
         reason=f"an operator would save a modelled {gain:.1f} us here, given {needed}",
-        instructions=sum(len(marked[region.symbol]) for region in helped),
+        instructions=sum(count for _, _, count in helped),
         flag=needed,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
@@ -25,6 +25,8 @@ from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.driver.samples import Sample, samples
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
+from gpsimd_compiler.lowering.plan import assumption_names
+from gpsimd_compiler.lowering.plan import calls as call_sites
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
@@ -88,7 +90,10 @@ def _run_original(job: Job, original: Original, sample: Sample) -> Execution | B
 
 
 def _problem(
-    run: Callable[[Inputs], Execution], sample: Sample, expected: Execution | BoundsError
+    run: Callable[[Inputs], Execution],
+    sample: Sample,
+    expected: Execution | BoundsError,
+    assumed: Collection[str],
 ) -> str | None:
     try:
         found = run(sample.inputs)
@@ -103,7 +108,7 @@ def _problem(
         return error.message
     if isinstance(expected, BoundsError):
         return f"it ran, where the original failed with: {expected.message}"
-    return rewrite_difference(found, expected)
+    return rewrite_difference(found, expected, assumed)
 
 
 def verify(
@@ -111,6 +116,8 @@ def verify(
 ) -> list[str]:
     """Returns the evidence levels that were reached. `emitted` is None if nothing was offloaded."""
     levels: dict[str, Callable[[Inputs], Execution]] = {}
+    sites = call_sites(nki.only_kernel(program))
+    assumed = assumption_names(premise for call in sites for premise in call.premises)
     with ExitStack() as stack:
         if emitted is not None:
             sources = [emitted.path.with_name(name) for name in emitted.ops]
@@ -135,7 +142,7 @@ def verify(
                 if level != "host" and failures.count(None) > 1:
                     continue
                 with step(f"{sample.name} ({level})"):
-                    problem = _problem(run, sample, expected)
+                    problem = _problem(run, sample, expected, assumed)
                 if problem is not None:
                     raise CheckError(
                         f"the rewritten kernel differs from the original on {sample.name} "

@@ -55,6 +55,7 @@ _INFIX: dict[type[Operation], str] = {
 }
 _FUNCTIONS: dict[type[Operation], str] = {
     gpsimd.MulHighOp: "mulhi",
+    gpsimd.LeadingZerosOp: "leading_zeros",
     arith.MinUIOp: "min_u32",
     arith.MaxUIOp: "max_u32",
     arith.MinSIOp: "min_i32",
@@ -149,6 +150,8 @@ def expression(op: Operation, operands: Sequence[Expression]) -> Expression | No
     match op:
         case arith.ConstantOp():
             return _constant(op)
+        case gpsimd.CoreOp():
+            return Expression("c.core()")
         case _ if type(op) in _INFIX:
             return _infix(_INFIX[type(op)], *operands)
         case _ if type(op) in _FUNCTIONS:

@@ -9,22 +9,25 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import cast
 
-from xdsl.dialects import memref, scf
+from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.lowering.cpp.copies import dma_call
 from gpsimd_compiler.lowering.cpp.cursors import walks
 from gpsimd_compiler.lowering.cpp.expressions import Expression, expression, type_name
+from gpsimd_compiler.lowering.cpp.variables import stays_current
 
 _LONGEST_INLINED = 56
 _LINE = 100
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*(?<![0-9])(?<!_t)")
 """Numbers are ours to append, and names that end in _t may be types."""
 _RESERVED = frozenset(
-    """c call gp mulhi alignas alignof and asm auto bitand bitor bool break case catch char class
+    """c call gp mulhi leading_zeros
+    alignas alignof and asm auto bitand bitor bool break case catch char class
     compl const constexpr continue decltype default delete do double else enum explicit export
     extern false float for friend goto if inline int long mutable namespace new noexcept not nullptr
     operator or private protected public register return short signed sizeof static struct switch
@@ -85,7 +88,9 @@ class Statements:
         result = op.results[0]
         user = result.get_user_of_unique_use()
         is_nearby = user is not None and user.parent is op.parent and result.name_hint is None
-        is_cheap = not op.operands or (result.type == IndexType() and result.name_hint is None)
+        is_cheap = isinstance(op, arith.ConstantOp) or (
+            result.type == IndexType() and result.name_hint is None
+        )
         if may_inline and (is_cheap or (is_nearby and len(value.text) <= _LONGEST_INLINED)):
             self._values[result] = value
         elif result.first_use is None:
@@ -123,10 +128,26 @@ class Statements:
                 self._line(f"{self._array(op.memref)};")
             case gpsimd.DataOp():
                 self._data(op)
+            case memref.LoadOp() if not op.indices and stays_current(op):
+                self._values[op.res] = self._values[op.memref]
             case memref.LoadOp():
                 self._define(op, Expression(self._accessed(op)), may_inline=False)
             case memref.StoreOp():
-                self._statement(op, f"{self._accessed(op)} = {self._text(op.value)};")
+                self._store(op)
+            case gpsimd.LoadOp():
+                self._define(op, Expression(self._in_tile(op)), may_inline=False)
+            case gpsimd.StoreOp():
+                self._statement(op, f"{self._in_tile(op)} = {self._text(op.value)};")
+            case gpsimd.DmaOp():
+                self._define(op, Expression(dma_call(op, self._values)), may_inline=False)
+            case gpsimd.BarrierOp():
+                self._line("c.barrier();")
+            case gpsimd.ScanOp():
+                self._line(f"uint32_t {self._name(op.total)};")
+                scan = f"c.exscan_add({self._text(op.value)}, &{self._text(op.total)})"
+                self._define(op, Expression(scan), may_inline=False)
+            case scf.WhileOp():
+                self._while(op)
             case gpsimd.SplitOp():
                 share = self._name(op.begin)
                 self._line(f"const gp::Range {share} = c.split({op.count.value.data});")
@@ -153,6 +174,16 @@ class Statements:
                     )
                 if op.results[0].first_use is not None:
                     self._define(op, value, may_inline=True)
+
+    def _store(self, op: memref.StoreOp) -> None:
+        place, value = self._accessed(op), self._text(op.value)
+        if self.lines[-1].strip() == f"uint32_t {place};":
+            self.lines[-1] = f"{self.lines[-1][:-1]} = {value};"
+        else:
+            self._statement(op, f"{place} = {value};")
+
+    def _in_tile(self, op: gpsimd.LoadOp | gpsimd.StoreOp) -> str:
+        return f"{self._text(op.tile)}.row({self._text(op.partition)})[{self._text(op.offset)}]"
 
     def _array(self, array: SSAValue) -> str:
         type = cast(MemRefType, array.type)
@@ -227,6 +258,23 @@ class Statements:
         ):
             self._block(op.body.block, [self._text(variable) for variable in carried])
         self._taken = taken
+
+    def _while(self, op: scf.WhileOp) -> None:
+        if op.operands or op.results:
+            raise InputError(
+                "an scf.while that carries values has no C++ form", where=source_line(op)
+            )
+        *testing, test = op.before_region.block.ops
+        with self._braces("while (true)"):
+            start = len(self.lines)
+            for inner in testing:
+                self._op(inner)
+            condition = self._values[test.operands[0]]
+            if len(self.lines) == start:
+                self.lines[-1] = self.lines[-1].replace("(true)", f"({condition.text})")
+            else:
+                self._line(f"if (!{condition.under('!', False)}) break;")
+            self._block(op.after_region.block)
 
     def _if(self, op: scf.IfOp) -> None:
         for result in op.results:

@@ -21,6 +21,10 @@ def placement(tensor: SSAValue) -> tuple[int, int] | None:
     return tensor.owner.placement if isinstance(tensor.owner, nki.AllocOp) else None
 
 
+def places_tiles(kernel: nki.KernelOp) -> bool:
+    return any(placement(op.tensor) for op in kernel.walk() if isinstance(op, nki.AllocOp))
+
+
 def storage_of(target: nki.View | SSAValue) -> Hashable:
     """Equal for any two accesses that could overlap. Hand-placed tiles share their whole buffer."""
     if not isinstance(target, nki.View):

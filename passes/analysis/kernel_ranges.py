@@ -76,7 +76,7 @@ class _Outcome(NamedTuple):
 
 class KernelRanges:
     def __init__(self, kernel: nki.KernelOp) -> None:
-        self.ops = list(kernel.body.ops)
+        self.ops = irregular.standing_ops(kernel)
         self.edges = dependences([Step.of(op) for op in self.ops])
         self._assumed = nki.assumptions(kernel)
         self._names: dict[SSAValue, str] = {arg: name for name, arg in kernel.tensors.items()}

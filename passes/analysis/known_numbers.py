@@ -53,6 +53,8 @@ class KnownNumbers:
             return self.counters.get(value)
         if (constant := integer_constant(value)) is not None:
             return constant % (1 << 32)
+        if isinstance(op, gpsimd.CoreOp):
+            return 0
         if isinstance(op, gpsimd.SplitOp):
             return 0 if value is op.begin else -(-op.count.value.data // self._cores)
         is_other = isinstance(op, arith.IndexCastOp | arith.SelectOp | arith.CmpiOp)

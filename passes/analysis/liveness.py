@@ -8,7 +8,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.passes.analysis.dependences import Edges
+from gpsimd_compiler.passes.analysis.dependences import Edges, Step, dependences
 from gpsimd_compiler.target import TRN3, Target
 
 
@@ -39,6 +39,15 @@ def live_steps(roots: Sequence[bool], edges: Sequence[Edges]) -> set[int]:
         if roots[step] or step in live:
             live |= {step, *edges[step].after_writes}
     return live
+
+
+def used_ops(ops: Sequence[Operation]) -> list[Operation]:
+    """Without the harmless ones whose results go nowhere, and the tiles that only those used."""
+    live = live_steps([not is_harmless(op) for op in ops], dependences([Step.of(op) for op in ops]))
+    kept = [op for step, op in enumerate(ops) if step in live]
+    used = {operand for op in kept for inner in op.walk() for operand in inner.operands}
+    storage = (nki.AllocOp, nki.ConstantOp, nki.RegisterAllocOp)
+    return [op for op in kept if not isinstance(op, storage) or op.results[0] in used]
 
 
 class BufferUse:
@@ -83,3 +92,18 @@ class BufferUse:
 
 def peak_sbuf_bytes(ops: Sequence[Operation]) -> int:
     return BufferUse(ops).peak
+
+
+def overfilled(
+    target: Target, original: Sequence[Operation], ops: Sequence[Operation]
+) -> nki.Buffer | None:
+    """The buffer that the tiles of `ops` do not fit, unless the original's needed as much."""
+    limits = target.limits
+    for buffer, budget, before in (
+        (nki.Buffer.sbuf, sbuf_budget(target), limits.sbuf_bytes),
+        (nki.Buffer.psum, limits.psum_bytes, limits.psum_bytes),
+    ):
+        excess = BufferUse(ops, buffer).peak - budget
+        if excess > 0 and excess > BufferUse(original, buffer).peak - before:
+            return buffer
+    return None

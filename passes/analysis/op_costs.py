@@ -58,7 +58,7 @@ _COSTS: dict[type[Operation], Callable[[Cycles], OpCost]] = {
     **_each(lambda c: OpCost(1, c.divide), arith.RemUIOp, arith.RemSIOp),
     **_each(lambda c: _call(c.soft_float_add), arith.AddfOp, arith.SubfOp),
     **_each(lambda c: _call(c.soft_float_convert), arith.SIToFPOp, arith.UIToFPOp),
-    **_each(lambda c: _call(c.idma_submit, 40), gpsimd.FetchOp, gpsimd.FlushOp),
+    **_each(lambda c: _call(c.idma_submit, 40), gpsimd.FetchOp, gpsimd.FlushOp, gpsimd.DmaOp),
     **_each(lambda c: _call(c.soft_float_min), arith.MinimumfOp, arith.MaximumfOp),
     arith.MulfOp: lambda c: _call(c.soft_float_multiply),
     irregular.RoundOp: lambda c: _call(c.soft_float_round, 12),
@@ -66,6 +66,12 @@ _COSTS: dict[type[Operation], Callable[[Cycles], OpCost]] = {
     arith.SelectOp: lambda c: _branching(c, 2),
     memref.LoadOp: lambda c: OpCost(1, c.load, c.load_latency),
     memref.StoreOp: lambda c: OpCost(1, c.store),
+    gpsimd.LoadOp: lambda c: OpCost(8, c.sbuf_load + 2 * c.load_latency),
+    gpsimd.StoreOp: lambda c: OpCost(8, c.sbuf_store + 2 * c.load_latency),
+    gpsimd.BarrierOp: lambda c: _call(c.barrier, 3),
+    gpsimd.ScanOp: lambda c: _call(c.scan),
+    gpsimd.CoreOp: lambda c: OpCost(1, c.load, c.load_latency),
+    gpsimd.LeadingZerosOp: _plain,
     gpsimd.SplitOp: lambda c: _plain(c, 6),
     gpsimd.WaitOp: lambda c: _call(c.idma_wait, 3),
     gpsimd.FailOp: lambda c: OpCost(4, 2 * c.load_latency + c.issue + c.store),
@@ -103,6 +109,8 @@ def _special_case(op: Operation, c: Cycles) -> OpCost | None:
     """Where operands or users make the C++ compiler choose other instructions."""
     if isinstance(op, arith.ExtSIOp) and op.input.type == i16:
         return FREE  # the load extends
+    if isinstance(op, memref.LoadOp | memref.StoreOp) and not op.indices:
+        return FREE  # a variable, in a register
     if len(op.operands) != 2 or len(op.results) != 1:
         return None
     left, right = map(integer_constant, op.operands)

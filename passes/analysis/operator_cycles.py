@@ -19,6 +19,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.gpsimd.core import element_bytes
+from gpsimd_compiler.dialects.gpsimd.transfers import memory_element_bytes
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.passes.analysis.addressing import Access, address_cycles, walking_accesses
 from gpsimd_compiler.passes.analysis.block_cycles import BlockCost, block_cost
@@ -35,7 +36,7 @@ _FIXED_BYTES = 256
 _BYTES_PER_INSTRUCTION = 5
 """Three, and ample room for literals and addresses, since a limit must not be overrun."""
 
-_COPYING = (gpsimd.CopyOp, gpsimd.WaitOp)
+_COPYING = (gpsimd.CopyOp, gpsimd.DmaOp, gpsimd.WaitOp)
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,13 @@ class Estimator:
                 block_cost(block, self._c),
                 followed,
                 any(not op.regions for op in followed) or any(each.copies for each in inner),
-                len({op.memref for op in ops if isinstance(op, memref.LoadOp | memref.StoreOp)}),
+                len(
+                    {
+                        op.memref
+                        for op in ops
+                        if isinstance(op, memref.LoadOp | memref.StoreOp) and op.indices
+                    }
+                ),
                 any(isinstance(op, gpsimd.FailOp) for op in ops),
                 walking_accesses(loop) if isinstance(loop := block.parent_op(), scf.ForOp) else (),
             )
@@ -148,17 +155,22 @@ class Estimator:
                     self._while(op)
                 case scf.IfOp():
                     self._if(op)
-                case gpsimd.CopyOp():
+                case gpsimd.CopyOp() | gpsimd.DmaOp():
                     self._copy(op)
                 case _:
                     ticket, (now, free, _) = cast(gpsimd.WaitOp, op).ticket, self._state
                     self._spend(max(0, (self._tickets.get(ticket, free) if ticket else free) - now))
 
-    def _copy(self, op: gpsimd.CopyOp) -> None:
-        now, free, copies = self._state
+    def _copied_bytes(self, op: gpsimd.CopyOp | gpsimd.DmaOp) -> float:
+        if isinstance(op, gpsimd.DmaOp):
+            known = (self._known.of(op.rows) or 1) * (self._known.of(op.elements) or 1)
+            return (_hint(op, gpsimd.EXPECTED) or known) * memory_element_bytes(op.dst)
         slot = math.prod(cast(MemRefType, op.buffer.type).get_shape()[1:])
         most = slot // op.elements.value.data
-        size = (self._known.of(op.partitions) or most) * op.row_bytes
+        return (self._known.of(op.partitions) or most) * op.row_bytes
+
+    def _copy(self, op: gpsimd.CopyOp | gpsimd.DmaOp) -> None:
+        (now, free, copies), size = self._state, self._copied_bytes(op)
         end = max(now, free) + self._c.idma_fixed + self._c.idma_per_kb * size / 1024
         self._state = _State(now if copies % _RING else max(now, free), end, copies + 1)
         self._tickets[op.ticket] = end

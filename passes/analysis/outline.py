@@ -7,39 +7,25 @@ and whatever it depends on moves up in front of it. Nothing else changes its ord
 
 from __future__ import annotations
 
-import heapq
 from collections.abc import Iterator, Sequence
 from types import TracebackType
 from typing import Self
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step, dependences
-from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.immediates import as_int32
-from gpsimd_compiler.passes.analysis.liveness import BufferUse, sbuf_budget
+from gpsimd_compiler.passes.analysis.liveness import overfilled
+from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
+from gpsimd_compiler.passes.call_sites import keep_inputs_alive, new_tile, tile_copy
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"
 """The attributes that mark a copy to or from a call's tile."""
-
-
-def _alloc(type: nki.TensorType, name: str) -> nki.AllocOp:
-    op = nki.AllocOp(type)
-    op.tensor.name_hint = name
-    return op
-
-
-def _copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
-    if first_partition(dst) == first_partition(src) == 0:
-        # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
-        return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
-    return nki.instruction("dma_copy", dst=dst, src=src)
 
 
 def _staging(copy: Operation, mark: str) -> Operation:
@@ -52,7 +38,7 @@ class _Side:
 
     def __init__(self, region: irregular.MapOp, ports: Sequence[irregular.Port], name: str) -> None:
         self._region, self.ports, self._packs = region, ports, packs(ports)
-        self.allocs = [_alloc(pack.tile_type(region), name) for pack in self._packs]
+        self.allocs = [new_tile(pack.tile_type(region), name) for pack in self._packs]
         self.tiles = [nki.View.whole(op.tensor) for op in self.allocs]
 
     def _place(self, port: int, slot: int) -> nki.View:
@@ -73,18 +59,18 @@ class _Side:
 
     def copies(self, port: int, tile: int, view: nki.View, inwards: bool) -> list[Operation]:
         if view.lanes != self.ports[port].lanes and not view.is_dense:
-            staging = _alloc(nki.TensorType.of(view.dtype, (view.rows, view.lanes)), "dense")
+            staging = new_tile(nki.TensorType.of(view.dtype, (view.rows, view.lanes)), "dense")
             dense = nki.View.whole(staging.tensor)
             chunked = self.copies(port, tile, dense, inwards)
             if inwards:
-                return [staging, _copy(dense, view), *chunked]
-            return [staging, *chunked, _copy(view, dense)]
+                return [staging, tile_copy(dense, view), *chunked]
+            return [staging, *chunked, tile_copy(view, dense)]
         pieces = list(self._pieces(port, tile, view))
         if inwards:
-            return [_staging(_copy(place, part), COPY_IN) for place, part in pieces]
+            return [_staging(tile_copy(place, part), COPY_IN) for place, part in pieces]
         # Every chunk has the whole of a narrow result, and one copy of it is enough.
         sources = {part: place for place, part in pieces}
-        return [_staging(_copy(part, place), COPY_OUT) for part, place in sources.items()]
+        return [_staging(tile_copy(part, place), COPY_OUT) for part, place in sources.items()]
 
     def fills(self, port: int, tile: int, value: int) -> list[Operation]:
         chunks = self._region.chunks
@@ -111,27 +97,11 @@ class _Site:
         self.outs = _Side(region, region.outputs, "call_out")
         self.call = gpsimd.CallOp.to(region.symbol, self.ins.tiles, self.outs.tiles)
         self.opening = [*self.ins.allocs, *self.ins.padding()]
-        self.calling = [*self.outs.allocs, self.call, *self._keep_inputs_alive()]
+        self.calling = [*self.outs.allocs, self.call, *keep_inputs_alive(self.call)]
         for op in (*self.opening, *self.calling):
             op.location = region.location
         self.copies_in: list[Operation] = []
         self.copies_out: list[Operation] = []
-
-    def _keep_inputs_alive(self) -> Iterator[Operation]:
-        """Reads each input once more after the call, in a copy that never happens.
-
-        To NKI's allocator an input is dead once its markers have run, which is before the outputs
-        are written, so it could give both the same memory.
-        """
-        never = _alloc(nki.TensorType.of(DType.uint8, (1, 1)), "never")
-        yield never
-        yield nki.instruction("memset", dst=(predicate := nki.View.whole(never.tensor)), value=0)
-        for tile in self.ins.tiles:
-            dst, src = self.outs.tiles[0], tile
-            if dst.dtype != src.dtype:
-                dst, src = dst.reinterpreted(DType.uint8), src.reinterpreted(DType.uint8)
-            dst, src = (view.first_rows(1).columns(0, 1) for view in (dst, src))
-            yield nki.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=predicate)
 
     def replace(self, op: nki.InstructionOp, member: irregular.Member) -> list[Operation]:
         """What stands in the place of a member."""
@@ -172,7 +142,7 @@ class Outline:
             else:
                 self._listed += site.replace(op, member)
         self._predecessors = self._find_predecessors()
-        self._order = _hoisting_order(self._predecessors)
+        self._order = hoisting_order(self._predecessors, range(len(self._listed)))
         self.ops = None if self._order is None else [self._listed[step] for step in self._order]
         """None if the calls depend on each other in a circle."""
 
@@ -192,9 +162,8 @@ class Outline:
             }
             for op in site.copies_out:
                 predecessors[position[op]].add(position[site.calling[-1]])
-        for step, op in enumerate(self._listed):
-            used = (v for inner in op.walk() for v in inner.operands if isinstance(v, OpResult))
-            predecessors[step] |= {position[value.op] for value in used if value.op in position}
+        for step, defining in enumerate(definitions(self._listed)):
+            predecessors[step] |= defining
         return predecessors
 
     def call_of(self, region: irregular.MapOp) -> gpsimd.CallOp:
@@ -216,15 +185,7 @@ class Outline:
     def overfilled(self) -> nki.Buffer | None:
         """The buffer that its tiles do not fit, unless the kernel's own needed as much."""
         assert self.ops is not None
-        limits = self._target.limits
-        for buffer, budget, before in (
-            (nki.Buffer.sbuf, sbuf_budget(self._target), limits.sbuf_bytes),
-            (nki.Buffer.psum, limits.psum_bytes, limits.psum_bytes),
-        ):
-            excess = BufferUse(self.ops, buffer).peak - budget
-            if excess > 0 and excess > BufferUse(list(self._block.ops), buffer).peak - before:
-                return buffer
-        return None
+        return overfilled(self._target, list(self._block.ops), self.ops)
 
     def apply(self) -> None:
         assert self.ops is not None
@@ -252,28 +213,3 @@ class Outline:
 
 def _tensor(access: nki.Access) -> object:
     return access.target.tensor if isinstance(access.target, nki.View) else None
-
-
-def _hoisting_order(predecessors: Sequence[set[int]]) -> list[int] | None:
-    """The steps in order, each preceded by whatever it needs that was not yet placed."""
-    placed: dict[int, None] = {}
-    for goal in range(len(predecessors)):
-        missing: dict[int, set[int]] = {}
-        followers: dict[int, list[int]] = {}
-        pending = [] if goal in placed else [goal]
-        while pending:
-            if (step := pending.pop()) not in missing:
-                missing[step] = {p for p in predecessors[step] if p not in placed}
-                pending += missing[step]
-                for earlier in missing[step]:
-                    followers.setdefault(earlier, []).append(step)
-        ready = sorted(step for step, waiting in missing.items() if not waiting)
-        while ready:
-            placed[step := heapq.heappop(ready)] = None
-            for later in followers.get(step, ()):
-                missing[later].remove(step)
-                if not missing[later]:
-                    heapq.heappush(ready, later)
-        if goal not in placed:
-            return None
-    return list(placed)

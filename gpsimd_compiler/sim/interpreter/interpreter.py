@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from xdsl.ir import Operation
 
 from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter.machine import CallHandler, Machine
@@ -59,7 +59,7 @@ class Interpreter:
         last_uses = _last_uses(kernel)
         self._steps: list[tuple[Step, list[Owner]]] = [
             (step, last_uses.get(op, []))
-            for op in kernel.body.ops
+            for op in irregular.standing_ops(kernel)
             if (step := decode(op, placement)) is not None
         ]
 
@@ -78,7 +78,7 @@ class Interpreter:
         machine = Machine(self._kernel, self._assumptions, call, strict_calls)
         for name, tensor in self._parameters.items():
             array = self._input(name, inputs)
-            machine.storages[tensor] = _storage(array, writable=name in self._written)
+            machine.storages[tensor] = Storage.of_input(array, writable=name in self._written)
         # Overflow, NaN and underflow are all ordinary results here.
         with np.errstate(all="ignore"):
             for step, dead in self._steps:
@@ -117,14 +117,6 @@ class Interpreter:
         return tile
 
 
-def _storage(array: Array, *, writable: bool) -> Storage:
-    """Shares the caller's memory, unless the kernel writes it or it is not laid out as in HBM."""
-    dense = np.array(array, array.dtype.newbyteorder("="), copy=writable or None, order="C")
-    data = dense.reshape(-1).view(np.uint8)
-    data.flags.writeable = writable
-    return Storage(data)
-
-
 def _result(tile: Tile, why: tuple[str, ...]) -> Result:
     if tile.flags is not None:
         return Result(tile.values, tile.flags == 0, why)
@@ -137,7 +129,7 @@ def _result(tile: Tile, why: tuple[str, ...]) -> Result:
 def _last_uses(kernel: nki.KernelOp) -> dict[Operation, list[Owner]]:
     """The tensors that are dead after each op, so that a long kernel needs little memory."""
     last: dict[Owner, Operation] = {}
-    for op in kernel.body.ops:
+    for op in irregular.standing_ops(kernel):
         for inner in op.walk():
             last.update((value, op) for value in (*inner.operands, *inner.results))
     for parameter in kernel.body.block.args:

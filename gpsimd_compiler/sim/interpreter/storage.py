@@ -34,6 +34,14 @@ class Storage:
         data = np.full(size // dtype.size, fresh_bits(dtype)).view(np.uint8)
         return Storage(data, np.full(size, FRESH, np.uint8))
 
+    @staticmethod
+    def of_input(array: Array, *, writable: bool) -> Storage:
+        """Shares the caller's memory, unless it is written or is not laid out as in HBM."""
+        dense = np.array(array, array.dtype.newbyteorder("="), copy=writable or None, order="C")
+        data = dense.reshape(-1).view(np.uint8)
+        data.flags.writeable = writable
+        return Storage(data)
+
     def has(self, layout: Layout, bit: int) -> Array:
         """Which elements have a byte with this status bit."""
         if self.status is None:

@@ -16,16 +16,18 @@ from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.sim.interpreter import CallHandler
 from gpsimd_compiler.sim.ir.cores import run_operator
+from gpsimd_compiler.sim.ir.idioms import run_idiom
 from gpsimd_compiler.sim.ir.maps import run_map
 from gpsimd_compiler.sim.ir.scalars import Array, poisoned
 
-_Callee = gpsimd.OperatorOp | irregular.MapOp
+_Callee = gpsimd.OperatorOp | irregular.MapOp | irregular.IdiomOp
 _Memory = Mapping[SSAValue, NDArray[np.uint8]]
 
 
 def call_handler(module: ModuleOp) -> CallHandler:
-    """Runs calls to the module's operators, and to maps that are not yet scheduled."""
-    callees = {op.symbol: op for op in module.ops if isinstance(op, _Callee)}
+    """Runs calls to the module's operators, and to maps and idioms that are not yet scheduled."""
+    listed = (*gpsimd.operators(module), *irregular.maps(module), *irregular.idioms(module))
+    callees = {op.symbol: op for op in listed}
 
     def run(call: gpsimd.CallOp, memory: _Memory) -> None:
         if (callee := callees.get(call.callee)) is None:
@@ -40,8 +42,10 @@ def call_handler(module: ModuleOp) -> CallHandler:
         with np.errstate(all="ignore"):
             if isinstance(callee, irregular.MapOp):
                 run_map(callee, ins, outs)
-            else:
+            elif isinstance(callee, gpsimd.OperatorOp):
                 run_operator(callee, ins, outs)
+            else:
+                run_idiom(callee, ins, outs)
         for view, tile in zip(call.outs, outs, strict=True):
             memory[view.tensor][_bytes_of(view)] = tile.view(np.uint8)
 
@@ -63,6 +67,8 @@ def _elements(memory: _Memory, view: nki.View) -> Array:
 def _tile_types(callee: _Callee) -> list[list[nki.TensorType]]:
     if isinstance(callee, gpsimd.OperatorOp):
         return [[nki.tensor_type(tile) for tile in side] for side in (callee.ins, callee.outs)]
+    if not isinstance(callee, irregular.MapOp):
+        return [list(callee.ins), list(callee.outs)]
     sides = (callee.inputs, callee.outputs)
     return [[pack.tile_type(callee) for pack in packs(ports)] for ports in sides]
 

@@ -25,7 +25,9 @@ def ops_of(tmp_path, *body, lanes=1):
 
 
 def lengths(ops):
-    return [(len(chain.ops), chain.runs) for chain in chains(timeline(ops, TRN3.timing), TRN3.timing)]
+    return [
+        (len(chain.ops), chain.runs) for chain in chains(timeline(ops, TRN3.timing), TRN3.timing)
+    ]
 
 
 def test_a_lone_chain_takes_as_long_as_its_kernel(tmp_path):

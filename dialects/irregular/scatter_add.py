@@ -1,0 +1,20 @@
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from xdsl.irdl import irdl_op_definition
+
+from gpsimd_compiler.dialects.irregular.idiom import IdiomOp
+
+
+@dataclass(frozen=True)
+class ScatterAddSettings:
+    pass
+
+
+@irdl_op_definition
+class ScatterAddOp(IdiomOp):
+    name = "irregular.scatter_add"
+
+    SETTINGS: ClassVar = ScatterAddSettings

@@ -1,0 +1,77 @@
+"""What every pass that puts a call into a kernel needs."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import PurePath
+from typing import cast
+
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Operation
+
+from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.analysis.footprints import first_partition
+from gpsimd_compiler.passes.analysis.liveness import used_ops
+
+
+def new_tile(type: nki.TensorType, name: str) -> nki.AllocOp:
+    op = nki.AllocOp(type)
+    op.tensor.name_hint = name
+    return op
+
+
+def tile_copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
+    if first_partition(dst) == first_partition(src) == 0:
+        # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
+        return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
+    return nki.instruction("dma_copy", dst=dst, src=src)
+
+
+def keep_inputs_alive(call: gpsimd.CallOp) -> Iterator[Operation]:
+    """Reads each input once more after the call, in a copy that never happens.
+
+    To NKI's allocator an input is dead once its markers have run, which is before the outputs
+    are written, so it could give both the same memory.
+    """
+    never = new_tile(nki.TensorType.of(DType.uint8, (1, 1)), "never")
+    yield never
+    yield nki.instruction("memset", dst=(predicate := nki.View.whole(never.tensor)), value=0)
+    for tile in call.ins:
+        dst, src = call.outs[0], tile
+        if dst.dtype != src.dtype:
+            dst, src = dst.reinterpreted(DType.uint8), src.reinterpreted(DType.uint8)
+        dst, src = (view.first_rows(1).columns(0, 1) for view in (dst, src))
+        yield nki.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=predicate)
+
+
+def set_body(kernel: nki.KernelOp, ops: Sequence[Operation]) -> None:
+    """Makes these ops the body, less those that only fed instructions that have gone."""
+    block, wanted = kernel.body.block, used_ops(ops)
+    everything = list(dict.fromkeys([*block.ops, *ops]))
+    for op in list(block.ops):
+        op.detach()
+    block.add_ops(wanted)
+    for op in everything:
+        if op.parent is None:
+            op.drop_all_references()
+
+
+def symbols(module: ModuleOp) -> set[str]:
+    """Those that the module defines or calls."""
+    defined = (op.properties.get("sym_name") for op in module.ops)
+    called = {op.callee for op in module.walk() if isinstance(op, gpsimd.CallOp)}
+    return called | {name.data for name in defined if isinstance(name, StringAttr)}
+
+
+def operator_names(kernel: nki.KernelOp) -> Iterator[str]:
+    """Unused C identifiers made from the name of the kernel's file, or else of the kernel."""
+    taken = symbols(cast(ModuleOp, kernel.parent_op()))
+    source = next(filter(None, map(source_line, reversed(list(kernel.body.ops)))), None)
+    stem = PurePath(source.file).stem if source is not None else kernel.sym_name.data
+    stem = re.sub(r"[^A-Za-z0-9]+", "_", stem).strip("_")
+    prefix = stem if stem[:1].isalpha() else f"op_{stem}".rstrip("_")
+    return (name for number in count() if (name := f"{prefix}_{number}") not in taken)
