@@ -94,8 +94,9 @@ class IdiomOp(IRDLOperation):
             names = ", ".join(field.name for field in fields(self.SETTINGS))
             raise VerifyException(f"expected the settings ({names})") from None
         for field in fields(self.SETTINGS):
-            kind, value = str(field.type).partition("[")[0], getattr(settings, field.name)
-            if type(value) not in _KINDS[kind]:
+            kind = getattr(field.type, "__name__", str(field.type)).partition("[")[0]
+            value = getattr(settings, field.name)
+            if type(value) not in _KINDS.get(kind, (type(value),)):
                 raise VerifyException(f"expected {kind} as '{field.name}', found {value!r}")
 
     def print(self, printer: Printer) -> None:

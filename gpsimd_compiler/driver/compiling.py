@@ -36,7 +36,8 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
     try:
         with chdir(folder):
             emitted = load_kernel_file(folder / KERNEL)
-            made = emitted.inputs(0, plan_sizes(job)) if job.makes_inputs else {}
+            is_repeated = job.makes_inputs and not job.is_large
+            made = emitted.inputs(0, plan_sizes(job)) if is_repeated else {}
             if job.file is not None:
                 trace(emitted.namespace.get("original_kernel", emitted.kernel), job.inputs)
                 if verifying and job.file.reference is not None and not job.has_drawn_arguments:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -32,14 +33,29 @@ Ranges = Mapping[str, tuple[float, float]]
 LARGEST_READ_BYTES = 64 << 20
 """Of a larger frozen argument only the hash is kept, so that it is never copied."""
 
+LARGE_BYTES = 256 << 20
+"""A job with a larger argument makes its inputs only once, so that it never holds two sets."""
+
+_REPEATED_ELEMENTS = 1_000_003
+
+
+def is_large(value: object) -> bool:
+    if isinstance(value, TensorSpec):
+        return math.prod(value.shape) * value.dtype.size > LARGE_BYTES
+    return isinstance(value, np.ndarray) and value.nbytes > LARGE_BYTES
+
 
 def draw(spec: TensorSpec, bounds: tuple[float, float] | None) -> tuple[str, tuple[Any, ...]]:
-    """The method of a NumPy generator, and its arguments, for a tensor given by shape only."""
+    """The method of a NumPy generator, and its arguments, for a tensor given by shape only.
+
+    For a large one it gives a block, which `numpy.resize` is to repeat.
+    """
+    shape = (_REPEATED_ELEMENTS,) if is_large(spec) else spec.shape
     if not spec.dtype.is_integer:
         low, high = bounds or (-1.0, 1.0)
-        return "uniform", (max(low, min(high, 0) - 1e4), min(high, max(low, 0) + 1e4), spec.shape)
+        return "uniform", (max(low, min(high, 0) - 1e4), min(high, max(low, 0) + 1e4), shape)
     low, high = integer_bounds(spec.dtype.limits, bounds)
-    return "integers", (low, high + 1, spec.shape)
+    return "integers", (low, high + 1, shape)
 
 
 def integer_bounds(limits: tuple[int, int], bounds: tuple[float, float] | None) -> tuple[int, int]:
@@ -118,17 +134,28 @@ class Job:
     def varies_with_seed(self) -> bool:
         return self.makes_inputs or self.has_drawn_arguments
 
-    def sample(self, seed: int) -> Inputs:
+    @property
+    def is_large(self) -> bool:
+        return any(map(is_large, self.inputs.values()))
+
+    def sharing_inputs(self, **changes: Any) -> Job:
+        """The job with other promises, which does not make its inputs again."""
+        changed = replace(self, **changes)
+        vars(changed)["inputs"] = self.inputs
+        return changed
+
+    def sample(self, seed: int, draws_large: bool = True) -> Inputs:
         """Arguments for one run. The emitted `make_inputs` draws in the same order."""
         rng, inputs = np.random.default_rng(seed), dict[str, Any]()
         if self.file is not None and (self.makes_inputs or self.sizes):
             inputs = self.file.inputs(rng, self.sizes)
         for name, value in self.given.items():
-            if isinstance(value, TensorSpec):
+            if isinstance(value, TensorSpec) and (draws_large or not is_large(value)):
                 _expect_inhabited(name, value.dtype, self.ranges.get(name))
                 method, arguments = draw(value, self.ranges.get(name))
                 try:
-                    value = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
+                    drawn = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
+                    value = np.resize(drawn, value.shape) if is_large(value) else drawn
                 except MemoryError as error:
                     raise InputError(
                         f"expected random values for '{name}' to fit in memory: {error}",
@@ -140,7 +167,8 @@ class Job:
     @cached_property
     def inputs(self) -> Inputs:
         """What the kernel is compiled for: the first sample, unless shapes alone will do."""
-        return self.sample(0) if self.makes_inputs or self.sizes else dict(self.given)
+        is_made = self.makes_inputs or self.sizes
+        return self.sample(0, draws_large=False) if is_made else dict(self.given)
 
     def declaration(self, name: str) -> SourceLine | None:
         """The line of `FROZEN` or the like, or else of the kernel."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job, check_ranges, integer_bounds
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.frontend.tracer import TensorSpec
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _SEEDS = 3
@@ -54,7 +55,7 @@ def same_bytes(first: NDArray[Any], second: NDArray[Any]) -> bool:
 def _seeded(job: Job, first: Inputs) -> Iterator[Sample]:
     is_users = not job.has_drawn_arguments
     yield Sample("seed 0", first, is_users)
-    for seed in range(1, _SEEDS if job.varies_with_seed else 1):
+    for seed in range(1, _SEEDS if job.varies_with_seed and not job.is_large else 1):
         inputs = job.sample(seed)
         _check_frozen(job, first, inputs, seed)
         # A seed that changes a shape or a constant describes another compilation.
@@ -83,7 +84,8 @@ def _sprinkled(array: NDArray[Any], values: list[float], rng: np.random.Generato
 
 def samples(job: Job) -> Iterator[Sample]:
     """Several seeds, then the first with elements moved to the extremes of their ranges."""
-    first = job.inputs if job.makes_inputs else job.sample(0)
+    has_shapes = any(isinstance(value, TensorSpec) for value in job.inputs.values())
+    first = job.sample(0) if has_shapes else job.inputs
     yield from _seeded(job, first)
 
     rng = np.random.default_rng(0)

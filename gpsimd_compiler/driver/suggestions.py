@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -46,7 +45,7 @@ def _freezable(job: Job, kernel: nki.KernelOp) -> list[str]:
         and nki.tensor_type(tensor).bytes <= LARGEST_READ_BYTES
         and _is_table(name, kernel)
     ]
-    if not tables or not job.makes_inputs:
+    if not tables or not job.makes_inputs or job.is_large:
         return tables
     other = job.sample(1)
     return [name for name in tables if same_bytes(job.inputs[name], other[name])]
@@ -65,7 +64,7 @@ def suggestions(
     frozen = _freezable(job, kernel) if flags else []
     if not named and not frozen:
         return
-    bolder = replace(job, frozen=(*job.frozen, *frozen), allowed=(*job.allowed, *named))
+    bolder = job.sharing_inputs(frozen=(*job.frozen, *frozen), allowed=(*job.allowed, *named))
 
     def traced() -> ModuleOp:
         return profile.annotate(bolder.module())
