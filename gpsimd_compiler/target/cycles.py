@@ -34,3 +34,8 @@ class Cycles:
     soft_float_round: Sourced[float, "[derived] on the simulator, to an integer"] = 80
     soft_float_compare: Sourced[float, "[derived] on the simulator"] = 36
     soft_float_min: Sourced[float, "[derived] on the simulator; also max"] = 27
+
+    # Reading a mapped HBM tensor.
+    hbm_load: Sourced[float, "[paper] through the window, blocking; 433 at a 4 KB stride"] = 389
+    idma_hbm_fixed: Sourced[float, "[derived] 560 for a word, less the runtime's own 100"] = 460
+    idma_hbm_per_kb: Sourced[float, "[derived] 168 per KB of a 16 KB copy, less that 560"] = 133

@@ -22,7 +22,8 @@ constexpr gp_tile kTiles[] = {{0, 2, 0, 8, GP_UINT8, 1, 1, 1, {1, 0, 0}, {8, 1, 
 struct Fixture {
   Ram ram;
   Sbuf sbuf{0, 1, kTiles};
-  Channel channel{0, sbuf, kWindow, ram};
+  Hbm hbm;
+  Channel channel{0, sbuf, hbm, {kWindow, GP_HBM_START}, ram};
 };
 
 bool is_refused(const Channel &channel, Access access, uintptr_t address, uint32_t size) {

@@ -53,7 +53,7 @@ uint64_t run_empty_function(uint32_t code_size, uint32_t data_size) {
   const gp_tile tiles[] = {kByte, kByte};
   Sbuf sbuf(0, 1, tiles);
   const Image image{bytes, code_size, bytes, data_size, 0x10000, 0, 0, 0};
-  return run_on_xtensa(image, sbuf, Costs{}, 100).instructions;
+  return run_on_xtensa(image, sbuf, Hbm(), Costs{}, 100).instructions;
 }
 
 void check_images() {

@@ -23,11 +23,23 @@ Sbuf read_tiles(FILE *file) {
   return Sbuf(inputs, outputs, tiles);
 }
 
+void map_tensors(FILE *file, Hbm &hbm) {
+  constexpr long kAlignment = 64 << 10;
+  uint32_t header[2];
+  while (fread(header, sizeof header, 1, file) == 1) {
+    const auto [address, size] = header;
+    const long position = (ftell(file) + kAlignment - 1) / kAlignment * kAlignment;
+    hbm.map(address - GP_HBM_START, size, fileno(file), position);
+    fseek(file, position + size, SEEK_SET);
+  }
+}
+
 }  // namespace
 
 CallFile::CallFile(const char *path)
     : file_(open_call(path)), sbuf_(read_tiles(file_)), rows_position_(ftell(file_)) {
   sbuf_.for_each_row([&](uint8_t *row, uint32_t size) { read_exactly(file_, row, size); });
+  map_tensors(file_, hbm_);
 }
 
 void CallFile::save() {

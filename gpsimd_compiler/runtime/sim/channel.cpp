@@ -23,14 +23,17 @@ bool meets_rows(const Copy &copy, uintptr_t first, int32_t pitch, uintptr_t addr
 }  // namespace
 
 uint8_t *Channel::claim(Access access, uintptr_t address, uint32_t size) {
-  if (address - window_ >= kSbufBytes) {
+  if (address - windows_.hbm < kHbmBytes) {
+    return hbm_.reach(core_, access, static_cast<uint32_t>(address - windows_.hbm), size);
+  }
+  if (address - windows_.sbuf >= kSbufBytes) {
     if (uint8_t *bytes = local_.find(address, size)) return bytes;
     stop("a copy on core %u %s %u bytes at %#zx, outside the call's tiles and the core's own "
          "stack and data\n"
          "fix: check the partition, the row count and the size of the local buffer",
          core_, verb(access), size, static_cast<size_t>(address));
   }
-  const uint32_t in_sbuf = static_cast<uint32_t>(address - window_);
+  const uint32_t in_sbuf = static_cast<uint32_t>(address - windows_.sbuf);
   if (!sbuf_.holds(in_sbuf, size)) {
     stop("a copy on core %u goes outside the call's tiles: it %s %u bytes at %s\n"
          "fix: keep every row of the copy within one tile",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "../src/port.hpp"
+#include "hbm.hpp"
 #include "sbuf.hpp"
 
 namespace gpsimd::sim {
@@ -16,11 +17,16 @@ class LocalMemory {
   ~LocalMemory() = default;
 };
 
+// The addresses at which a core sees the memories that all share.
+struct Windows {
+  uintptr_t sbuf;
+  uintptr_t hbm;
+};
+
 class Channel {
  public:
-  // `window` is the address at which the core sees SBUF.
-  Channel(uint32_t core, Sbuf &sbuf, uintptr_t window, LocalMemory &local)
-      : core_(core), sbuf_(sbuf), window_(window), local_(local) {}
+  Channel(uint32_t core, Sbuf &sbuf, const Hbm &hbm, Windows windows, LocalMemory &local)
+      : core_(core), sbuf_(sbuf), hbm_(hbm), windows_(windows), local_(local) {}
 
   uint32_t core() const { return core_; }
   uint32_t unfinished() const { return started_ - finished_; }
@@ -39,7 +45,8 @@ class Channel {
 
   uint32_t core_;
   Sbuf &sbuf_;
-  uintptr_t window_;
+  const Hbm &hbm_;
+  Windows windows_;
   LocalMemory &local_;
   Copy ring_[kCopySlots] = {};
   uint32_t started_ = 0;

@@ -6,6 +6,7 @@
 namespace gpsimd::sim {
 
 constexpr uint32_t kSbufBytes = GP_PARTITIONS * GP_PARTITION_STRIDE;
+constexpr uint32_t kHbmBytes = 0u - GP_HBM_START;
 constexpr uint32_t kCodeBytes = 64 * 1024;
 constexpr uint32_t kStackBytes = 64 * 1024;
 constexpr uint32_t kCopyRowBytes = 16 * 1024;

@@ -5,9 +5,10 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType
@@ -74,10 +75,16 @@ class OperatorLibrary:
         self._folder.cleanup()
 
     def call(
-        self, name: str, ins: Sequence[TileArgument], outs: Sequence[TileArgument]
+        self,
+        name: str,
+        ins: Sequence[TileArgument],
+        outs: Sequence[TileArgument],
+        *,
+        hbm: Sequence[NDArray[Any]] = (),
     ) -> int | None:
         """Runs an operator and updates the tiles' memory, unless it fails.
 
+        It can read the tensors of `hbm`, if one of its inputs holds `hbm_table(hbm)`.
         Returns the instructions that all cores executed on xtensa, and None on the host.
         """
         _check_arguments(name, ins, outs)
@@ -90,6 +97,7 @@ class OperatorLibrary:
             [placement.placed(tile) for tile in ins],
             [placement.placed(tile) for tile in outs],
             placement.placed(scratch),
+            hbm=hbm,
         )
         placement.copy_back()
         return instructions
@@ -100,6 +108,8 @@ class OperatorLibrary:
         ins: Sequence[TileArgument],
         outs: Sequence[TileArgument],
         scratch: TileArgument,
+        *,
+        hbm: Sequence[NDArray[Any]] = (),
     ) -> int | None:
         """Like `call`, for tiles that have their SBUF addresses: all view one image of SBUF."""
         _check_arguments(name, ins, outs)
@@ -116,7 +126,7 @@ class OperatorLibrary:
         tiles = [*ins, *outs, scratch]
         with tempfile.NamedTemporaryFile(dir=self._folder.name, suffix=".call") as file:
             call_file = Path(file.name)
-            write_call(call_file, len(ins), tiles)
+            write_call(call_file, len(ins), tiles, hbm)
             self.last_cycles = instructions = None
             if isinstance(program := self._program, XtensaProgram):
                 instructions, self.last_cycles = program.run(

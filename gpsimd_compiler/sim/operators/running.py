@@ -1,17 +1,23 @@
 """What the two simulators share: the call file, the limits, and how a failure is reported."""
 
+import os
 import signal
 import struct
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
+from gpsimd_compiler.sim.operators.hbm import hbm_addresses
 from gpsimd_compiler.sim.operators.tiles import TileArgument, descriptor, extent
+
+_COUNTS = struct.Struct("<2H")
+_HBM_ALIGNMENT = 64 << 10
 
 
 @dataclass(frozen=True)
@@ -33,20 +39,26 @@ class Counts(NamedTuple):
     cycles: int
 
 
-def write_call(path: Path, inputs: int, tiles: Sequence[TileArgument]) -> None:
-    """Writes inputs, outputs and scratch in the format of runtime/sim/call_file.hpp."""
+def write_call(
+    path: Path, inputs: int, tiles: Sequence[TileArgument], hbm: Sequence[NDArray[Any]]
+) -> None:
+    """Writes inputs, outputs, scratch and HBM in the format of runtime/sim/call_file.hpp."""
+    addresses = hbm_addresses([array.nbytes for array in hbm])
     with path.open("wb") as file:
-        file.write(struct.pack("<2H", inputs, len(tiles) - inputs - 1))
+        file.write(_COUNTS.pack(inputs, len(tiles) - inputs - 1))
         file.writelines(descriptor(tile) for tile in tiles)
         file.writelines(extent(tile).tobytes() for tile in tiles)
+        for address, array in zip(addresses, hbm, strict=True):
+            file.write(struct.pack("<2I", address, array.nbytes))
+            file.seek(-file.tell() % _HBM_ALIGNMENT, os.SEEK_CUR)
+            file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
 
 
 def read_results(path: Path, tiles: Sequence[TileArgument]) -> None:
-    contents = np.fromfile(path, np.uint8)
-    for tile in reversed(tiles):
-        rows = extent(tile)
-        rows[...] = contents[-rows.size :].reshape(rows.shape)
-        contents = contents[: -rows.size]
+    with path.open("rb") as file:
+        file.seek(_COUNTS.size + sum(len(descriptor(tile)) for tile in tiles))
+        for rows in map(extent, tiles):
+            rows[...] = np.frombuffer(file.read(rows.size), np.uint8).reshape(rows.shape)
 
 
 def run_simulator(

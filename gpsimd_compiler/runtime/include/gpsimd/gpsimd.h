@@ -28,12 +28,21 @@ int memcmp(const void *left, const void *right, size_t bytes);
 #define GP_PARTITION_STRIDE 0x40000u
 #define GP_MAX_ARGS 8u
 
+/* Mapped HBM tensors lie from this core address to the end of the 32-bit address space. */
+#define GP_HBM_START 0xE0000000u
+#define GP_HBM_TENSORS 14u
+/* The last word of the table of their addresses, once a runner has filled it. */
+#define GP_HBM_MAGIC 0x48424D31u
+#define GP_HBM_MAGIC_WORD 15u
+
 #if defined(__XTENSA__)
 #define GP_SBUF_WINDOW 0xD0000000u
+#define GP_HBM_WINDOW GP_HBM_START
 #else
 /* A host process cannot count on a fixed address: AddressSanitizer owns the device's. */
-extern uintptr_t gp_host_sbuf_window;
+extern uintptr_t gp_host_sbuf_window, gp_host_hbm_window;
 #define GP_SBUF_WINDOW gp_host_sbuf_window
+#define GP_HBM_WINDOW gp_host_hbm_window
 #endif
 
 /* Numbered as in a NEFF. */
@@ -109,6 +118,14 @@ static inline int32_t gp_elem_offset(const gp_tile *tile, uint32_t i) {
     i /= tile->num[dim];
   }
   return offset;
+}
+
+/* HBM */
+
+/* The pointer for a core address from the table of mapped tensors. */
+static inline volatile void *gp_hbm_at(uint32_t address) {
+  if (address < GP_HBM_START) return (volatile void *)(uintptr_t)address;
+  return (volatile void *)(GP_HBM_WINDOW + (address - GP_HBM_START));
 }
 
 /* Copies. Each core has one channel, which works in order. A copy returns a ticket, from 1 up. */

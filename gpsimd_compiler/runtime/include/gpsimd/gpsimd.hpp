@@ -105,6 +105,17 @@ class Tile {
   const gp_tile *desc_;
 };
 
+// `params` is the kernel's int32 [1, 16] input `gp_hbm`, which the runner fills.
+inline bool hbm_mapped(Tile<int32_t> params) {
+  return static_cast<uint32_t>(params.load(0, GP_HBM_MAGIC_WORD)) == GP_HBM_MAGIC;
+}
+
+// The start of the k-th mapped tensor, to load or copy from. Costs one SBUF load.
+template <typename T>
+volatile T *hbm_ptr(Tile<int32_t> params, uint32_t k) {
+  return static_cast<volatile T *>(gp_hbm_at(static_cast<uint32_t>(params.load(0, k))));
+}
+
 // One core's handle on the running call.
 class Call {
  public:

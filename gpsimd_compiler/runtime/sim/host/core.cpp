@@ -9,7 +9,7 @@
 #include "../rounds.hpp"
 #include "margins.hpp"
 
-uintptr_t gp_host_sbuf_window;
+uintptr_t gp_host_sbuf_window, gp_host_hbm_window;
 
 // The bounds of this program's image, from the linker.
 extern "C" char __executable_start[], _end[];
@@ -26,7 +26,8 @@ constexpr size_t kSimulatorStackBytes = 16 << 10;
 class HostCore final : public LocalMemory {
  public:
   explicit HostCore(const CoreTask &task)
-      : task_(task), channel_(task.core, task.sbuf, gp_host_sbuf_window, *this) {}
+      : task_(task),
+        channel_(task.core, task.sbuf, task.hbm, {gp_host_sbuf_window, gp_host_hbm_window}, *this) {}
 
   [[noreturn]] void run();
   uint8_t *find(uintptr_t address, uint32_t size) override;
@@ -151,6 +152,11 @@ void HostCore::stack_exceeded(uintptr_t lowest) const {
 
 void HostCore::explain_fault(uintptr_t address) const {
   if (stack_mapping_ <= address && address < stack_top_) stack_exceeded(address);
+  if (address - gp_host_hbm_window < kHbmBytes) {
+    const auto in_hbm = static_cast<uint32_t>(address - gp_host_hbm_window);
+    task_.hbm.reach(task_.core, Access::kRead, in_hbm, 1);
+    task_.hbm.reach(task_.core, Access::kWrite, in_hbm, 1);  // a read would not have faulted
+  }
   if (address - gp_host_sbuf_window < kSbufBytes) {
     stop("core %u loads or stores outside the call's tiles, at %s", task_.core,
          task_.sbuf.describe(static_cast<uint32_t>(address - gp_host_sbuf_window)).chars);

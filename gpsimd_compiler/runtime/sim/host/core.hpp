@@ -1,6 +1,7 @@
 // One core of a host run: the process that calls the operator, and the host's port layer.
 #pragma once
 
+#include "../hbm.hpp"
 #include "../sbuf.hpp"
 
 namespace gpsimd::sim {
@@ -8,6 +9,7 @@ namespace gpsimd::sim {
 struct CoreTask {
   gp_op_fn op;
   Sbuf &sbuf;
+  const Hbm &hbm;
   uint32_t core;
   int socket;  // receives a byte to start a turn, and sends the Pause that ends it
   double seconds;

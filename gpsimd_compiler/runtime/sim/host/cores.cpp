@@ -35,7 +35,8 @@ struct CoreProcess {
 
 }  // namespace
 
-void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds) {
+void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds, const Hbm &hbm) {
+  gp_host_hbm_window = reinterpret_cast<uintptr_t>(hbm.bytes());
   gp_host_sbuf_window = reinterpret_cast<uintptr_t>(sbuf.bytes());
   poison_margins(sbuf);
 
@@ -48,7 +49,7 @@ void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds) {
     if (cores[core].id == 0) {
       // With only this process's parent holding the other ends, its exit ends every core.
       for (uint32_t other = 0; other <= core; ++other) close(cores[other].socket);
-      become_core({op, sbuf, core, sockets[1], seconds});
+      become_core({op, sbuf, hbm, core, sockets[1], seconds});
     }
     close(sockets[1]);
   }

@@ -12,6 +12,6 @@ int main(int argc, char **argv) {
   if (op == nullptr) stop("there is no operator named %s", argv[1]);
 
   CallFile call(argv[2]);
-  run_on_host(op, call.sbuf(), atof(argv[3]));
+  run_on_host(op, call.sbuf(), atof(argv[3]), call.hbm());
   call.save();
 }

@@ -18,7 +18,8 @@ Costs parse_costs(const char *const *words, int count) {
   return {cost("issue"), cost("load"), cost("load_latency"), cost("store"),
           cost("multiply_latency"), cost("divide"), cost("taken_branch"), cost("call"),
           cost("sbuf_load"), cost("sbuf_store"), cost("idma_fixed"), cost("idma_per_kb"),
-          cost("barrier"), cost("scan"), cost("dispatch")};
+          cost("barrier"), cost("scan"), cost("dispatch"),
+          cost("hbm_load"), cost("idma_hbm_fixed"), cost("idma_hbm_per_kb")};
 }
 
 Clock::Clock(const Costs &costs) : costs_(costs), now_(costs.dispatch) {
@@ -85,8 +86,10 @@ void Clock::reach_sbuf(Access access) {
   now_ += is_load ? costs_.sbuf_load - costs_.load : costs_.sbuf_store - costs_.store;
 }
 
-void Clock::start_copy(double bytes) {
-  channel_free_ = idle_at() + costs_.idma_fixed + costs_.idma_per_kb * bytes / 1024;
+void Clock::start_copy(double bytes, bool from_hbm) {
+  const double fixed = from_hbm ? costs_.idma_hbm_fixed : costs_.idma_fixed;
+  const double per_kb = from_hbm ? costs_.idma_hbm_per_kb : costs_.idma_per_kb;
+  channel_free_ = idle_at() + fixed + per_kb * bytes / 1024;
   copy_ends_[copies_++ % kCopySlots] = channel_free_;
 }
 

@@ -11,6 +11,7 @@ namespace gpsimd::sim {
 struct Costs {
   double issue, load, load_latency, store, multiply_latency, divide, taken_branch, call;
   double sbuf_load, sbuf_store, idma_fixed, idma_per_kb, barrier, scan, dispatch;
+  double hbm_load, idma_hbm_fixed, idma_hbm_per_kb;
 };
 
 // From words such as "load=2". Stops if a cost is missing, and ignores other words.
@@ -36,9 +37,10 @@ class Clock {
   // What the instruction that was just issued turned out to do.
   void take_branch() { now_ += costs_.taken_branch - costs_.issue; }
   void reach_sbuf(Access access);
+  void load_from_hbm() { now_ += costs_.hbm_load - costs_.load; }
 
   // Copies run in the background, one after the other.
-  void start_copy(double bytes);
+  void start_copy(double bytes, bool from_hbm);
   void await_copies(uint32_t left);
 
   // When the core could join a collective, which needs its channel.

@@ -11,15 +11,16 @@ namespace {
 const Core *running_core;
 }
 
-Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Costs &costs, uint64_t limit) {
+Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Hbm &hbm, const Costs &costs,
+                     uint64_t limit) {
   const auto program = std::make_unique<Program>(image.code, image.code_size);
   std::vector<Clock> clocks(GP_NUM_CORES, Clock(costs));
   Memory *all_memories[GP_NUM_CORES] = {};
   std::unique_ptr<Memory> memories[GP_NUM_CORES];
   std::unique_ptr<Core> cores[GP_NUM_CORES];
   for (uint32_t id = 0; id < GP_NUM_CORES; ++id) {
-    memories[id] =
-        std::make_unique<Memory>(id, sbuf, clocks[id], all_memories, image.data, image.data_size);
+    memories[id] = std::make_unique<Memory>(id, sbuf, hbm, clocks[id], all_memories, image.data,
+                                            image.data_size);
     all_memories[id] = memories[id].get();
     cores[id] = std::make_unique<Core>(id, image, *program, *memories[id], clocks[id]);
   }

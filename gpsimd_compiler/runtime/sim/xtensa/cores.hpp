@@ -1,6 +1,7 @@
 // Runs an operator's Xtensa code as eight cores.
 #pragma once
 
+#include "../hbm.hpp"
 #include "../sbuf.hpp"
 #include "clock.hpp"
 
@@ -24,6 +25,7 @@ struct Counts {
 };
 
 // A broken rule, or needing more than `limit` instructions, ends this process through `stop`.
-Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Costs &costs, uint64_t limit);
+Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Hbm &hbm, const Costs &costs,
+                     uint64_t limit);
 
 }  // namespace gpsimd::sim

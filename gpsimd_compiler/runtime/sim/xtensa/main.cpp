@@ -41,7 +41,8 @@ int main(int argc, char **argv) {
   const Costs costs = parse_costs(argv + kFirstCost, argc - kFirstCost);
 
   CallFile call(argv[3]);
-  const Counts counts = run_on_xtensa(image, call.sbuf(), costs, strtoull(argv[8], nullptr, 0));
+  const Counts counts =
+      run_on_xtensa(image, call.sbuf(), call.hbm(), costs, strtoull(argv[8], nullptr, 0));
   call.save();
   printf("%llu %.0f\n", static_cast<unsigned long long>(counts.instructions), counts.cycles);
 }

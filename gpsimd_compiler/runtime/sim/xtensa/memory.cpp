@@ -13,13 +13,14 @@ bool lies_within(uintptr_t address, uint32_t size, uint32_t first, uint32_t end)
 
 }  // namespace
 
-Memory::Memory(uint32_t core, Sbuf &sbuf, Clock &clock, Memory *const *all, const uint8_t *data,
-               uint32_t data_size)
+Memory::Memory(uint32_t core, Sbuf &sbuf, const Hbm &hbm, Clock &clock, Memory *const *all,
+               const uint8_t *data, uint32_t data_size)
     : core_(core),
       sbuf_(sbuf),
+      hbm_(hbm),
       clock_(clock),
       all_(all),
-      channel_(core, sbuf, kSbufWindow, *this),
+      channel_(core, sbuf, hbm, {kSbufWindow, GP_HBM_START}, *this),
       data_end_(kDataStart + data_size),
       tiles_end_(kTilesAddress + sbuf.tile_count() * uint32_t{sizeof(gp_tile)}) {
   if (data_size > kStackLimit - kDataStart) stop("%u bytes of data do not fit", data_size);
@@ -46,6 +47,10 @@ uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
     return bytes;
   }
   if (address - kSbufWindow < kSbufBytes) return reach_sbuf(access, address, size);
+  if (address >= GP_HBM_START) {
+    clock_.load_from_hbm();
+    return hbm_.reach(core_, access, address - GP_HBM_START, size);
+  }
   if (access == Access::kRead && lies_within(address, size, kSiteAddress, tiles_end_)) {
     return ram_ + (address - kRamStart);
   }
@@ -103,7 +108,8 @@ void Memory::start_next_copy() {
   next_descriptor_ += sizeof descriptor;
   channel_.start({descriptor.dst, descriptor.src, descriptor.row_bytes, descriptor.rows,
                   descriptor.src_pitch, descriptor.dst_pitch});
-  clock_.start_copy(static_cast<double>(descriptor.row_bytes) * descriptor.rows);
+  clock_.start_copy(static_cast<double>(descriptor.row_bytes) * descriptor.rows,
+                    descriptor.src >= GP_HBM_START);
 }
 
 }  // namespace gpsimd::sim

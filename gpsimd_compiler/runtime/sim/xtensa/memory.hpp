@@ -1,4 +1,4 @@
-// What one core can load, store and copy: its own stack and data, and the call's tiles.
+// What one core can load, store and copy: its own stack and data, the call's tiles, and HBM.
 #pragma once
 
 #include "../../src/xtensa/registers.hpp"
@@ -22,8 +22,8 @@ constexpr uint32_t kTilesAddress = kSiteAddress + sizeof(gp_site);
 class Memory final : public LocalMemory {
  public:
   // `all` lists the memories of all cores, whose copies this core must not disturb.
-  Memory(uint32_t core, Sbuf &sbuf, Clock &clock, Memory *const *all, const uint8_t *data,
-         uint32_t data_size);
+  Memory(uint32_t core, Sbuf &sbuf, const Hbm &hbm, Clock &clock, Memory *const *all,
+         const uint8_t *data, uint32_t data_size);
 
   const Channel &channel() const { return channel_; }
 
@@ -52,6 +52,7 @@ class Memory final : public LocalMemory {
 
   uint32_t core_;
   Sbuf &sbuf_;
+  const Hbm &hbm_;
   Clock &clock_;
   Memory *const *all_;
   Channel channel_;
