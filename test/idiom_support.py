@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.lowering.cpp import print_operators
+from gpsimd_compiler.sim.ir.cores import run_operator
 from gpsimd_compiler.sim.ir.idioms import run_idiom
 from gpsimd_compiler.sim.operators import OperatorLibrary, TileArgument
 
@@ -29,10 +30,17 @@ class BuiltOperator:
         self.operator, self.library = operator, library
         self.instructions = None
 
-    def __call__(self, *ins):
+    def __call__(self, *ins, hbm=()):
         """The outputs as unsigned bits. On xtensa, `library.last_cycles` is then set."""
         types = [nki.tensor_type(tile) for tile in self.operator.body.block.args]
         outs = [np.zeros(tile.shape, tile.dtype.raw.numpy) for tile in types[len(ins) :]]
+        if self.library is None:
+            bits = [
+                np.array(array).view(tile.dtype.raw.numpy).reshape(tile.shape)
+                for array, tile in zip(ins, types, strict=False)
+            ]
+            run_operator(self.operator, bits, outs, hbm)
+            return outs
         tiles = [
             TileArgument(
                 np.ascontiguousarray(array).view(np.uint8),
@@ -53,6 +61,10 @@ def cpp_of(operator):
 
 @contextmanager
 def built(operator, on):
+    """`on` is interpreter, host or xtensa."""
+    if on == "interpreter":
+        yield BuiltOperator(operator, None)
+        return
     with tempfile.TemporaryDirectory() as folder:
         (source := Path(folder, "op.cpp")).write_text(cpp_of(operator))
         with OperatorLibrary.build([source], on) as library:

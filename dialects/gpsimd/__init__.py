@@ -22,20 +22,20 @@ from gpsimd_compiler.dialects.gpsimd.core import (
     WaitOp,
 )
 from gpsimd_compiler.dialects.gpsimd.operator import OperatorOp, operators
-from gpsimd_compiler.dialects.gpsimd.transfers import DmaOp, End, LoadOp, StoreOp
+from gpsimd_compiler.dialects.gpsimd.transfers import DmaOp, End, HbmOp, LoadOp, StoreOp
 
 __all__ = [
     "EXPECTED", "GPSIMD", "INDEPENDENT", "TAKEN", "TRIPS", "UNROLL", "BarrierOp", "CallOp",
-    "CopyOp", "CoreOp", "DataOp", "DmaOp", "End", "FailOp", "FetchOp", "FlushOp", "LeadingZerosOp",
-    "LoadOp", "MulHighOp", "OperatorOp", "ScanOp", "SplitOp", "StoreOp", "TicketType", "WaitOp",
-    "operators",
+    "CopyOp", "CoreOp", "DataOp", "DmaOp", "End", "FailOp", "FetchOp", "FlushOp", "HbmOp",
+    "LeadingZerosOp", "LoadOp", "MulHighOp", "OperatorOp", "ScanOp", "SplitOp", "StoreOp",
+    "TicketType", "WaitOp", "operators",
 ]  # fmt: skip
 
 GPSIMD = Dialect(
     "gpsimd",
     [
         CallOp, OperatorOp, CoreOp, SplitOp, FetchOp, FlushOp, DmaOp, WaitOp, LoadOp, StoreOp,
-        BarrierOp, ScanOp, FailOp, DataOp, MulHighOp, LeadingZerosOp,
+        BarrierOp, ScanOp, FailOp, DataOp, HbmOp, MulHighOp, LeadingZerosOp,
     ],
     [TicketType],
 )  # fmt: skip

@@ -1,25 +1,32 @@
-"""Copies of any size between any two places, and single accesses to a tile."""
+"""Copies of any size between any two places, single accesses to a tile, and tensors in HBM."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, MemRefType, i32, i64
-from xdsl.ir import SSAValue
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
     operand_def,
     opt_prop_def,
+    prop_def,
     result_def,
     traits_def,
 )
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
+from xdsl.parser import Parser
+from xdsl.printer import Printer
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
 from xdsl.utils.exceptions import VerifyException
 from xdsl.utils.hints import isa
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.core import TicketType, element_bytes
+
+_MAPPED_TENSORS = 14
+_PARAMS_SHAPE = (1, 16)
 
 
 class End(NamedTuple):
@@ -148,3 +155,53 @@ class StoreOp(IRDLOperation):
 
     def verify_(self) -> None:
         _verify_element(self.tile, self.value)
+
+
+@irdl_op_definition
+class HbmOp(IRDLOperation):
+    """A tensor that the runner mapped, flat and read-only: `gpsimd.hbm %params[0] : memref<8xi32>`.
+
+    `params` is the input tile in which the runner lists the addresses. A single load is slow.
+    """
+
+    name = "gpsimd.hbm"
+
+    params = operand_def(nki.TensorType)
+    number = prop_def(IntegerAttr.constr(i64))
+    memref = result_def(MemRefType)
+
+    traits = traits_def(Pure())
+
+    def __init__(self, params: SSAValue, number: int, type: Attribute) -> None:
+        super().__init__(
+            operands=[params], properties={"number": IntegerAttr(number, i64)}, result_types=[type]
+        )
+
+    def verify_(self) -> None:
+        tile = nki.tensor_type(self.params)
+        if (tuple(tile.shape), tile.dtype.bits) != (_PARAMS_SHAPE, 32):
+            raise VerifyException(f"expected a tile of 1 x 16 words, found {tile}")
+        if not 0 <= (number := self.number.value.data) < _MAPPED_TENSORS:
+            raise VerifyException(
+                f"expected a tensor from 0 to {_MAPPED_TENSORS - 1}, found {number}"
+            )
+        element_bytes(self.memref.type)
+        if len(self.memref.type.get_shape()) != 1:
+            raise VerifyException(f"expected one dimension, found {self.memref.type}")
+        for use in self.memref.uses:
+            is_source = isinstance(use.operation, DmaOp) and use.operation.dst is not self.memref
+            if not is_source and not isinstance(use.operation, memref.LoadOp):
+                raise VerifyException(f"expected only reads of it, found {use.operation.name}")
+
+    def print(self, printer: Printer) -> None:
+        printer.print_string(" ")
+        printer.print_operand(self.params)
+        printer.print_string(f"[{self.number.value.data}] : {self.memref.type}")
+
+    @classmethod
+    def parse(cls, parser: Parser) -> Self:
+        params = parser.parse_operand()
+        with parser.in_square_brackets():
+            number = parser.parse_integer()
+        parser.parse_punctuation(":")
+        return cls(params, number, parser.parse_type())

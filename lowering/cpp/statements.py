@@ -50,7 +50,14 @@ class Statements:
         for side, tiles in (("in", operator.ins), ("out", operator.outs)):
             for number, tile in enumerate(tiles):
                 element = f"uint{nki.tensor_type(tile).dtype.bits}_t"
+                if any(isinstance(use.operation, gpsimd.HbmOp) for use in tile.uses):
+                    element = "int32_t"
                 self._line(f"const auto {self._name(tile)} = c.{side}<{element}>({number});")
+        mapped = (op.params for op in operator.walk() if isinstance(op, gpsimd.HbmOp))
+        for params in dict.fromkeys(mapped):
+            with self._braces(f"if (!gp::hbm_mapped({self._text(params)}))"):
+                self._line("c.fail(kHbmNotMapped);")
+                self._line("return;")
         self._block(operator.body.block)
 
     def _line(self, text: str) -> None:
@@ -128,6 +135,10 @@ class Statements:
                 self._line(f"{self._array(op.memref)};")
             case gpsimd.DataOp():
                 self._data(op)
+            case gpsimd.HbmOp():
+                element = type_name(op.memref.type.element_type)
+                pointer = f"gp::hbm_ptr<{element}>({self._text(op.params)}, {op.number.value.data})"
+                self._line(f"const volatile {element} *{self._name(op.memref)} = {pointer};")
             case memref.LoadOp() if not op.indices and stays_current(op):
                 self._values[op.res] = self._values[op.memref]
             case memref.LoadOp():

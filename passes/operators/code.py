@@ -138,6 +138,11 @@ class Code:
         table = gpsimd.DataOp(MemRefType(IntegerType(bits), [len(values)]), values)
         return Array(self.builder, self.builder.add(table, name))
 
+    def hbm(self, params: Tile, number: int, name: str, count: int, bits: int = 32) -> Array:
+        """A read-only tensor that the runner mapped. Copy from it; single loads are slow."""
+        tensor = gpsimd.HbmOp(params.memory, number, MemRefType(IntegerType(bits), [count]))
+        return Array(self.builder, self.builder.add(tensor, name))
+
     def variable(self, name: str, initial: Number) -> Variable:
         variable = Variable(
             self.builder, self.builder.add(memref.AllocaOp.get(i32, shape=[]), name)

@@ -1,140 +1,92 @@
-"""Running a `gpsimd.operator`, one core after the other.
-
-A loop that is marked as independent runs once, with its counter as an array along a new axis.
-A copy happens only when it is waited for, so that a missing wait changes the result.
-"""
+"""Running a `gpsimd.operator`: each core in turn, as far as its next barrier or scan."""
 
 from __future__ import annotations
 
+import itertools
+import traceback
 from collections.abc import Sequence
 
 import numpy as np
-from xdsl.dialects import memref, scf
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.dialects import memref
+from xdsl.ir import Operation
 
-from gpsimd_compiler.diagnostics import CheckError, InputError
+from gpsimd_compiler.diagnostics import CheckError
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.sim.interpreter import BoundsError
-from gpsimd_compiler.sim.ir.scalars import Array, evaluate, literal, numpy_type, poisoned
+from gpsimd_compiler.sim.ir.core_state import Core, fault
+from gpsimd_compiler.sim.ir.lanes import element
+from gpsimd_compiler.sim.ir.scalars import Array
+from gpsimd_compiler.sim.ir.translation import FILE_NAME, Program, Running, translated
 from gpsimd_compiler.target import TRN3
 
+_MOST_TRIPS = 1 << 25
+"""Of all loops on one core. That is 32 for each word of the core's share of SBUF."""
 
-def _indices(*numbers: int) -> list[Array]:
-    return [np.array([number], np.uint32) for number in numbers]
+_Stop = tuple[Operation | None, int]
+"""The op at which a core waits, or None if it has returned, and its word for a scan."""
 
 
-class _Core:
-    def __init__(self, number: int, known: dict[Operation, list[Array]]) -> None:
-        """`known` has the results of constant ops, which the cores share."""
-        self._number, self._known = number, known
-        self._values: dict[SSAValue, Array] = {}
-        self._copies: list[tuple[Array, Array]] = []
-        self._finished = 0
-        self._axes = 0
+def _explain(error: Exception, program: Program) -> None:
+    """Raises the operator's own error, if Python's comes straight from a line of its source."""
+    frame, line = list(traceback.walk_tb(error.__traceback__))[-1]
+    if frame.f_code.co_filename != FILE_NAME:
+        return
+    op = program.ops[line - 1]
+    if isinstance(error, ZeroDivisionError):
+        raise fault(op, "divides by zero") from None
+    if isinstance(error, ValueError):
+        raise fault(op, "has a step of zero") from None
+    operands = op.operands[isinstance(op, memref.StoreOp | gpsimd.StoreOp) :]
+    names, known = [program.names[value] for value in operands], frame.f_globals | frame.f_locals
+    memory, *indices = (int(name) if name.isdigit() else known[name] for name in names)
+    element(op, np.shape(memory), [np.array(index) for index in indices])
+    raise fault(op, "writes to read-only memory") from None
 
-    def run(self, block: Block, arguments: Sequence[Array]) -> list[Array]:
-        """Gives what the block yields."""
-        self._values.update(zip(block.args, arguments, strict=True))
-        for op in block.ops:
-            operands = [self._values[operand] for operand in op.operands]
-            if isinstance(op, scf.YieldOp):
-                return operands
-            results = self._known.get(op) or self._execute(op, operands)
-            self._values.update(zip(op.results, results, strict=True))
-        return []
 
-    def _execute(self, op: Operation, operands: list[Array]) -> list[Array]:
-        match op:
-            case memref.LoadOp():
-                return [operands[0][_element(op, operands[0], operands[1:])]]
-            case memref.StoreOp():
-                value, *indices = np.broadcast_arrays(operands[0], *operands[2:])
-                operands[1][_element(op, operands[1], indices)] = value
-            case memref.AllocaOp():
-                type = op.memref.type
-                return [poisoned(type.get_shape(), numpy_type(type.element_type))]
-            case gpsimd.DataOp():
-                type = op.memref.type
-                self._known[op] = [literal(op.values, type.element_type).reshape(type.get_shape())]
-                return self._known[op]
-            case gpsimd.SplitOp():
-                count = op.count.value.data
-                share = -(-count // TRN3.cores)
-                return _indices(*(min(count, share * (self._number + n)) for n in (0, 1)))
-            case gpsimd.CopyOp():
-                self._queue(op, *operands)
-                return _indices(len(self._copies))
-            case gpsimd.WaitOp():
-                self._finish(operands[0].item() if operands else len(self._copies))
-            case gpsimd.FailOp():
-                raise BoundsError("an index is out of bounds", where=source_line(op))
-            case scf.ForOp():
-                return self._for(op, *operands)
-            case scf.IfOp():
-                return self._if(op, operands[0])
-            case _:
-                results = [evaluate(op, operands)]
-                if not operands:
-                    self._known[op] = results
-                return results
-        return []
+def _advance(program: Program, core: Core, running: Running, sums: tuple[int, int] | None) -> _Stop:
+    try:
+        return running.send(sums)
+    except StopIteration:
+        core.leave()
+        return None, 0
+    except (IndexError, TypeError, ValueError, ZeroDivisionError) as error:
+        _explain(error, program)
+        raise
 
-    def _for(self, op: scf.ForOp, *operands: Array) -> list[Array]:
-        counts, carried = range(*(bound.item() for bound in operands[:3])), list(operands[3:])
-        if gpsimd.INDEPENDENT not in op.attributes or carried or not counts:
-            for count in counts:
-                carried = self.run(op.body.block, [*_indices(count), *carried])
-            return carried
-        counter = np.array(counts, np.uint32).reshape(-1, *[1] * self._axes)
-        self._axes += 1
-        self.run(op.body.block, [counter])
-        self._axes -= 1
-        return []
 
-    def _if(self, op: scf.IfOp, condition: Array) -> list[Array]:
-        taken = op.true_region if condition.any() else op.false_region
-        diverges = condition.any() and not condition.all()
-        if diverges and not isinstance(taken.block.first_op, gpsimd.FailOp):
-            raise InputError(
-                "the interpreter cannot run an scf.if whose condition differs between the "
-                f"iterations of a loop that is marked {gpsimd.INDEPENDENT}",
-                where=source_line(op),
-            )
-        return self.run(taken.block, []) if taken.blocks else []
-
-    def _queue(self, op: gpsimd.CopyOp, tile: Array, *operands: Array) -> None:
-        first, count, column = (operand.item() for operand in operands[:3])
-        buffer, slot, elements = operands[3], operands[4].item(), op.elements.value.data
-        far = tile[first : first + count, column : column + elements]
-        near = buffer[slot : slot + 1].reshape(-1)[: count * elements]
-        if not 0 < count * elements == far.size == near.size:
+def _check_meeting(stops: Sequence[_Stop]) -> None:
+    places = [f"waits at a {op.name}" if op else "has returned" for op, _ in stops]
+    for number, place in enumerate(places):
+        if place != places[0]:
             raise CheckError(
-                f"{op.name} of {count} x {elements} elements is empty, "
-                "or leaves its tile or its buffer",
-                where=source_line(op),
+                f"the cores do not meet: core 0 {places[0]}, but core {number} {place}",
+                where=source_line(next(op for op, _ in stops if op)),
             )
-        near = near.reshape(far.shape)
-        self._copies.append((near, far) if isinstance(op, gpsimd.FetchOp) else (far, near))
-
-    def _finish(self, ticket: int) -> None:
-        for dst, src in self._copies[self._finished : ticket]:
-            dst[...] = src
-        self._finished = max(self._finished, ticket)
 
 
-def _element(op: Operation, buffer: Array, indices: Sequence[Array]) -> tuple[Array, ...]:
-    for index, size in zip(indices, buffer.shape, strict=True):
-        if index.max() >= size:
-            raise CheckError(
-                f"{op.name}: expected an index below {size}, found {index.max()}",
-                where=source_line(op),
-            )
-    return tuple(indices)
+def run_operator(
+    operator: gpsimd.OperatorOp,
+    ins: Sequence[Array],
+    outs: Sequence[Array],
+    hbm: Sequence[Array] = (),
+) -> None:
+    """Fills `outs` from `ins`, which are the (partitions, elements) tiles of a call as raw bits.
 
-
-def run_operator(operator: gpsimd.OperatorOp, ins: Sequence[Array], outs: Sequence[Array]) -> None:
-    """Fills `outs` from `ins`, which are the (partitions, elements) tiles of a call."""
-    known: dict[Operation, list[Array]] = {}
-    for number in range(TRN3.cores):
-        _Core(number, known).run(operator.body.block, [*ins, *outs])
+    `hbm` has the tensors that the runner would have mapped.
+    """
+    program = translated(operator)
+    tiles = [tile.view(f"u{tile.itemsize}").data for tile in (*ins, *outs)]
+    cores = [Core(number, hbm) for number in range(TRN3.cores)]
+    running = [program.start(core, _MOST_TRIPS, *tiles) for core in cores]
+    sums: Sequence[tuple[int, int] | None] = [None] * len(cores)
+    stops: list[_Stop] = [(None, 0)] * len(cores)
+    while True:
+        # The order changes, so that an operator which relies on one gives a wrong result.
+        cores.reverse()
+        for core in cores:
+            stops[core.number] = _advance(program, core, running[core.number], sums[core.number])
+        _check_meeting(stops)
+        if stops[0][0] is None:
+            return
+        *before, total = itertools.accumulate((word for _, word in stops), initial=0)
+        sums = [(each % 2**32, total % 2**32) for each in before]

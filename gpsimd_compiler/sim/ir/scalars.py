@@ -1,7 +1,11 @@
-"""Ops on scalars, applied to arrays of them. Integers are held as unsigned bits."""
+"""Ops on scalars, applied to arrays of them. Integers are held as unsigned bits.
+
+`evaluate` says what each op means. `python_source` and `on_bits` are shortcuts for single values.
+"""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, cast
 
@@ -61,6 +65,42 @@ _RELATIONS: dict[str, Callable[..., Array]] = {
 }
 _FLOAT_PREDICATES = ("oeq", "une", "olt", "ole", "ogt", "oge")
 
+_WRAPPING: dict[type[Operation], str] = {
+    arith.AddiOp: "{0} + {1}",
+    arith.SubiOp: "{0} - {1}",
+    arith.MuliOp: "{0} * {1}",
+    arith.ShLIOp: "{0} << {1} if {1} < 32 else 0",
+    arith.TruncIOp: "{0}",
+    arith.IndexCastOp: "{0}",
+}
+_EXACT: dict[type[Operation], str] = {
+    arith.DivUIOp: "{0} // {1}",
+    arith.RemUIOp: "{0} % {1}",
+    arith.AndIOp: "{0} & {1}",
+    arith.OrIOp: "{0} | {1}",
+    arith.XOrIOp: "{0} ^ {1}",
+    arith.ShRUIOp: "{0} >> {1}",
+    arith.MinUIOp: "{0} if {0} < {1} else {1}",
+    arith.MaxUIOp: "{0} if {0} > {1} else {1}",
+    arith.SelectOp: "{1} if {0} else {2}",
+    arith.ExtUIOp: "{0}",
+    arith.BitcastOp: "{0}",
+    gpsimd.MulHighOp: "{0} * {1} >> 32",
+    gpsimd.LeadingZerosOp: "32 - ({0}).bit_length()",
+}
+_WRAPPING_SIGNED: dict[type[Operation], str] = {
+    arith.ShRSIOp: "{0} >> ({1} & 0xFFFFFFFF)",
+    arith.MinSIOp: "min({0}, {1})",
+    arith.MaxSIOp: "max({0}, {1})",
+    arith.ExtSIOp: "{0}",
+}
+_SYMBOLS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_ON_DOUBLES: dict[type[Operation], Callable[[float, float], float]] = {
+    arith.AddfOp: operator.add,
+    arith.SubfOp: operator.sub,
+    arith.MulfOp: operator.mul,
+}
+
 
 def _width(type: Attribute) -> int:
     """An index has the 32 bits of a core."""
@@ -89,11 +129,9 @@ def _signed(op: Operation, operands: Sequence[Array]) -> list[Array]:
     return [((v ^ sign) - sign).view(np.int64) for v, sign in zip(operands, signs, strict=True)]
 
 
-def _extreme(operator: str, left: Array, right: Array) -> Array:
-    values = (np.maximum if operator == "maximum" else np.minimum)(left, right)
-    return ordered_zeros(
-        operator, values, (left == right) & (np.signbit(left) != np.signbit(right))
-    )
+def _extreme(name: str, left: Array, right: Array) -> Array:
+    values = (np.maximum if name == "maximum" else np.minimum)(left, right)
+    return ordered_zeros(name, values, (left == right) & (np.signbit(left) != np.signbit(right)))
 
 
 def _unwrapped(op: Operation, operands: Sequence[Array]) -> Array:
@@ -108,6 +146,8 @@ def _unwrapped(op: Operation, operands: Sequence[Array]) -> Array:
             return literal([cast(IntegerAttr, op.value).value.data], op.result.type)
         case gpsimd.MulHighOp():
             return operands[0].astype(np.uint64) * operands[1] >> np.uint64(32)
+        case gpsimd.LeadingZerosOp():
+            return 32 - np.frexp(operands[0].astype(np.float64))[1]
         case arith.BitcastOp():
             return operands[0].view(numpy_type(op.result.type))
         case arith.MaximumfOp():
@@ -133,3 +173,47 @@ def evaluate(op: Operation, operands: Sequence[Array]) -> Array:
     values = values.astype(numpy_type(type), copy=False)
     bits = _width(type)
     return values if bits == 8 * values.itemsize else values & (1 << bits) - 1
+
+
+def from_bits(bits: int, type: Attribute) -> Array:
+    dtype = numpy_type(type)
+    return np.array([bits], f"u{dtype.itemsize}").view(dtype)
+
+
+def python_source(op: Operation, operands: Sequence[str]) -> str | None:
+    """An integer op as a Python expression from bits to bits, or None for other ops."""
+    signs = [1 << _width(value.type) - 1 for value in op.operands]
+    signed = [f"(({v} ^ {sign}) - {sign})" for v, sign in zip(operands, signs, strict=True)]
+    if isinstance(op, arith.CmpiOp):
+        name = arith.CMPI_COMPARISON_OPERATIONS[op.predicate.value.data]
+        left, right = signed if name[0] == "s" else operands
+        return f"1 if {left} {_SYMBOLS[name[-2:]]} {right} else 0"
+    for table, texts in ((_WRAPPING, operands), (_WRAPPING_SIGNED, signed)):
+        if type(op) in table:
+            return f"({table[type(op)].format(*texts)}) & {(1 << _width(op.results[0].type)) - 1}"
+    return _EXACT[type(op)].format(*operands) if type(op) in _EXACT else None
+
+
+def on_bits(op: Operation) -> Callable[..., int]:
+    """Any op without effects as a function from the bits of single values to bits."""
+
+    def exactly(*operands: int) -> int:
+        arrays = [from_bits(bits, v.type) for bits, v in zip(operands, op.operands, strict=True)]
+        with np.errstate(all="ignore"):
+            result = evaluate(op, arrays)
+        return result.view(f"u{result.itemsize}").item()
+
+    if (function := _ON_DOUBLES.get(type(op))) is None:
+        return exactly
+    pair = memoryview(bytearray(8))
+    words, floats = pair.cast("I"), pair.cast("f")
+
+    def through_doubles(left: int, right: int) -> int:
+        # A double has over twice the digits, so rounding twice gives the same float32.
+        words[0], words[1] = left, right
+        if not abs(result := function(floats[0], floats[1])) < 2.0**127:
+            return exactly(left, right)
+        floats[0] = result
+        return words[0]
+
+    return through_doubles

@@ -44,7 +44,7 @@ def listing_set_bits():
     return code.finish()
 
 
-@pytest.mark.parametrize("on", ["host", pytest.param("xtensa", marks=pytest.mark.xtensa)])
+@pytest.mark.parametrize("on", ["interpreter", "host", pytest.param("xtensa", marks=pytest.mark.xtensa)])
 def test_an_operator_with_every_construct(on):
     words = np.random.default_rng(0).integers(0, 2**32, (16, 4), dtype=np.uint32)
     words[4:6] = 0
