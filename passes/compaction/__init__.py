@@ -1,0 +1,1 @@
+"""The parts of `raise-compactions`: finding masked gathers, and rewriting them."""
