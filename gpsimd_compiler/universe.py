@@ -33,10 +33,12 @@ _PASSES = (
     "raise-remainders",
     "raise-limbs",
     "expand-wide-arithmetic",
+    "order-ports",
     "chunk-wide-regions",
     "select-regions",
     "insert-calls",
     "coalesce-tiles",
+    "merge-copies",
     "schedule-operators",
 )
 

@@ -13,6 +13,7 @@ from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
 from gpsimd_compiler.passes.analysis.liveness import BufferUse, sbuf_budget
 from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
+from gpsimd_compiler.passes.joined_copies import adopt, with_joined_copies
 from gpsimd_compiler.passes.reused_tiles import redirect
 
 
@@ -51,6 +52,15 @@ def _certain(op: Operation) -> Step:
             and access.target.index is None
         ]
     )
+
+
+def _join_neighbours(kernel: nki.KernelOp) -> None:
+    """Columns that are copied one by one may add up to a whole tile."""
+    ops = list(kernel.body.ops)
+    marked = (op for op in ops if COPY_IN in op.attributes or COPY_OUT in op.attributes)
+    copies = [op for op in marked if isinstance(op, nki.InstructionOp)]
+    if (joined := with_joined_copies(ops, copies, dense_only=True)) is not None:
+        adopt(kernel.body.block, joined)
 
 
 class _Coalescer:
@@ -130,6 +140,8 @@ class _Coalescer:
 class CoalesceTiles(ModulePass):
     """Has producers write straight into a call's input, and consumers read its output in place.
 
+    Copies of neighbouring columns are joined first.
+
     Preconditions: calls as `insert-calls` leaves them. A tile takes the place of its copy if the
     copy covers all of it that is ever used and it has no name or address. An input must be wholly
     written before the copy and not after it; an output must not be used before the copy. The call's
@@ -143,4 +155,5 @@ class CoalesceTiles(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in nki.kernels(op):
             if any(COPY_OUT in inner.attributes for inner in kernel.body.ops):
+                _join_neighbours(kernel)
                 _Coalescer(kernel).run()

@@ -10,7 +10,9 @@ from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.find_regions import FindRegions
 from gpsimd_compiler.passes.insert_calls import InsertCalls
 from gpsimd_compiler.passes.lift_regions import LiftRegions
+from gpsimd_compiler.passes.merge_copies import MergeCopies
 from gpsimd_compiler.passes.merge_regions import MergeRegions
+from gpsimd_compiler.passes.order_ports import OrderPorts
 from gpsimd_compiler.passes.raise_accumulations import RaiseAccumulations
 from gpsimd_compiler.passes.raise_compactions import RaiseCompactions
 from gpsimd_compiler.passes.raise_histograms import RaiseHistograms
@@ -42,9 +44,15 @@ def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
         RaiseRemainders(),
         RaiseLimbs(),
         ExpandWideArithmetic(),
+        OrderPorts(),
         ChunkWideRegions(),
         SelectRegions(offload),
     )
 
 
-REWRITING_PASSES: tuple[ModulePass, ...] = (InsertCalls(), CoalesceTiles(), ScheduleOperators())
+REWRITING_PASSES: tuple[ModulePass, ...] = (
+    InsertCalls(),
+    CoalesceTiles(),
+    MergeCopies(),
+    ScheduleOperators(),
+)
