@@ -1,15 +1,170 @@
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+
+from gpsimd_compiler.assumptions import Assumption
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.irregular.scatter_add import (
+    BIN_ELEMENTS,
+    RUN_WORDS,
+    ScatterAddOp,
+    ScatterAddSettings,
+    ScatterLayout,
+)
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.footprints import places_tiles
+from gpsimd_compiler.passes.analysis.samples import observe
+from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.remarks import decline_idiom
+from gpsimd_compiler.passes.scatter_adds import rewriting
+from gpsimd_compiler.passes.scatter_adds.chains import Chain, Uses, chains
+from gpsimd_compiler.passes.scatter_adds.matching import Matcher, has_key_instructions
+from gpsimd_compiler.passes.scatter_adds.staging import Staging
+from gpsimd_compiler.target import FLOAT32_EXACT
+
+_FOUND = "a scatter-add with duplicate indices"
+_NEEDS = {
+    Assumption.ANY_SUM_ORDER: "add the updates in another order",
+    Assumption.MASKED_IS_ZERO: "keep an infinite or NaN update out of its tile's other rows",
+}
+
+_Sample = tuple[NDArray[Any], NDArray[Any]]
+
+
+def _objection(kernel: nki.KernelOp, chain: Chain) -> tuple[str, str | None] | None:
+    table, limit = chain[0].table, target_of(kernel).limits.sbuf_bytes
+    if places_tiles(kernel):
+        return "the kernel places tiles by hand, and values are not followed through those", None
+    if not all(tile.is_float32 for tile in chain):
+        return "the rows are not float32 throughout, so they are rounded after each tile", None
+    if table.width > BIN_ELEMENTS:
+        return f"a core sums rows of at most {BIN_ELEMENTS} elements, not {table.width}", None
+    sums = ScatterLayout(table.rows, table.width, 1).outs["sums"]
+    if sums.partition_bytes > limit or table.rows > FLOAT32_EXACT:
+        size = f"{table.rows} x {table.width}"
+        return (
+            f"sums for {size} elements would not fit the {limit} bytes of an SBUF partition",
+            None,
+        )
+    if missing := [name for name in _NEEDS if name not in nki.assumptions(kernel)]:
+        flags = " ".join(f"--assume {name}" for name in missing)
+        return f"a call would {', and '.join(_NEEDS[name] for name in missing)}", flags
+    return None
+
+
+def _pieces(chain: Chain) -> Iterator[Chain]:
+    """As few as fit a call each, and equal where they can be, to share an operator."""
+    most = max(1, RUN_WORDS // (1 + chain[0].table.width))
+    length = -(-len(chain) // -(-len(chain) // most))
+    return (chain[first : first + length] for first in range(0, len(chain), length))
+
+
+def _samples(
+    kernel: nki.KernelOp, ops: Sequence[Operation], groups: Sequence[Chain]
+) -> list[_Sample | None]:
+    sources = [each for chain in groups for t in chain for each in (t.targets, t.updates)]
+    if not sources or (seen := observe(kernel, [(ops[s.step], s.view) for s in sources])) is None:
+        return [None] * len(groups)
+    arrays = iter(seen)
+    pairs = [[(next(arrays), next(arrays)) for _ in chain] for chain in groups]
+    return [
+        (np.concatenate([t.ravel() for t, _ in each]), np.concatenate([u for _, u in each]))
+        for each in pairs
+    ]
+
+
+def _expecting(
+    settings: ScatterAddSettings, layout: ScatterLayout, targets: NDArray[Any]
+) -> ScatterAddSettings:
+    rows = targets[(targets >= 0) & (targets < layout.rows)].astype(np.int64)
+    owners = rows // (layout.bin_rows * -(-layout.bins // layout.cores))
+    busiest = rows[owners == np.bincount(owners, minlength=1).argmax()]
+    return replace(settings, expected_updates=len(busiest), expected_rows=len(np.unique(busiest)))
+
+
+def _propose(
+    proposal: Proposal,
+    ops: Sequence[Operation],
+    chain: Chain,
+    staging: Staging,
+    sample: _Sample | None,
+) -> None:
+    table, bits = chain[0].table, rewriting.step_bits(staging.count)
+    layout = ScatterLayout(table.rows, table.width, staging.columns)
+    point = None if sample is None else rewriting.fraction_bits(sample[1], bits)
+    padding = layout.runs * layout.run_length - staging.count
+    settings = ScatterAddSettings(
+        table.rows, table.width, padding, chain[0].checked, expected_exact=point is not None
+    )
+    evenly = np.arange(staging.count) * table.rows // staging.count
+    settings = _expecting(settings, layout, evenly if sample is None else sample[0])
+
+    targets, updates = rewriting.stage(proposal, ops, staging, layout, chain[-1].scatter)
+    steps, exact = rewriting.to_fixed_point(proposal, updates, bits, point or 0)
+    outs = [rewriting.tile(proposal, name, type) for name, type in layout.outs.items()]
+    sums, are_floats, *exchanged = outs
+    premises = [f"--assume {name}" for name in _NEEDS]
+    ins = [targets, updates, steps, exact]
+    proposal.call(ScatterAddOp, settings, ins, outs, found=_FOUND, premises=premises)
+    rewriting.read_once(proposal, exchanged, are_floats)
+    rewriting.add_to_table(proposal, table, sums, are_floats, point or 0)
+
+
+def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
+    ops = irregular.standing_ops(kernel)
+    if not has_key_instructions(ops) or not (tiles := (matcher := Matcher(ops)).found):
+        return
+    uses, sources = Uses(ops), [each for tile in tiles for each in (tile.targets, tile.updates)]
+    alone = uses.private_steps([[tile] for tile in tiles], sources)
+    watched = {tile for tile, steps in zip(tiles, alone, strict=True) if tile.gather not in steps}
+    if watched:
+        steps = sorted({step for tile in watched for step in (tile.gather, tile.scatter)})
+        reason = "the rows as they are between two tiles are used for something else too"
+        decline_idiom(module, [ops[step] for step in steps], _FOUND, reason)
+
+    linked = chains([tile for tile in tiles if tile not in watched], matcher.accesses)
+    groups = [piece for chain in linked for piece in _pieces(chain)]
+    stagings = [Staging(chain) for chain in groups]
+    private = uses.private_steps(groups, [each for staging in stagings for each in staging.sources])
+    accepted: list[tuple[Chain, Staging, list[Operation]]] = []
+    for chain, staging, steps in zip(groups, stagings, private, strict=True):
+        members = [ops[step] for step in sorted({*steps, *(tile.gather for tile in chain)})]
+        if (objection := _objection(kernel, chain)) is None:
+            accepted.append((chain, staging, members))
+        else:
+            decline_idiom(module, members, _FOUND, objection[0], flag=objection[1])
+    samples = _samples(kernel, ops, [chain for chain, _, _ in accepted])
+    for (chain, staging, members), sample in zip(accepted, samples, strict=True):
+        _propose(Proposal(kernel, "scatter_add", members), ops, chain, staging, sample)
 
 
 @dataclass(frozen=True)
 class RaiseScatterAdds(ModulePass):
+    """Proposes one `irregular.scatter_add` for tiles that add to a table by equality matrices.
+
+    A tile gathers its rows, adds the product of its targets' equality matrix with its updates, and
+    scatters the rows back. Values are followed element by element through copies, transposes,
+    shuffles and one-hot products, so it does not matter how the matrix was made. The call takes
+    the place of the last scatter, and the Vector Engine adds its sums to the whole table.
+
+    Preconditions: `any-sum-order` and `masked-is-zero`.
+
+    Limits: the table is float32, and its sums fit SBUF. Anything else that touches the table ends
+    a chain of tiles, and a tile whose rows have another use stays. Tiles inside a run-time loop
+    are not seen, and kernels with hand-placed tiles are declined.
+    """
+
     name = "raise-scatter-adds"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        pass
+        for kernel in nki.kernels(op):
+            _raise(op, kernel)

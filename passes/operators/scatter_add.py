@@ -1,0 +1,294 @@
+"""The operator for `irregular.scatter_add`.
+
+Each core sorts a share of the updates by bin. After one meeting, each sums the bins of its own
+range of rows in local memory, a few at a time, and reads only the updates that fall in them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+
+from gpsimd_compiler.dialects import gpsimd
+from gpsimd_compiler.dialects.irregular.scatter_add import (
+    BIN_ELEMENTS,
+    FLOAT_SUM_WORDS,
+    ScatterAddOp,
+    ScatterAddSettings,
+    power_of_two_within,
+)
+from gpsimd_compiler.passes.operators import wide_sums
+from gpsimd_compiler.passes.operators.code import Code, Number, Variable
+from gpsimd_compiler.passes.operators.words import Flag, Word
+from gpsimd_compiler.target import Target
+
+_ZEROS = 64
+_MOST_UNROLLED_LANES = 8
+_PLUS_INFINITY, _MINUS_INFINITY = 0x100, 0x200
+"""Noted beside a sum's exponent. NaN counts as both."""
+
+
+def candidates(op: ScatterAddOp, target: Target) -> Iterable[gpsimd.OperatorOp]:
+    widest = max(1, 4 // op.layout.width)
+    batches = {size for size in (1, 2, 4) if size <= widest and op.layout.run_length % size == 0}
+    yield _Operator(op, target, max(batches)).build()
+
+
+class _Operator:
+    def __init__(self, op: ScatterAddOp, target: Target, batch: int) -> None:
+        """`batch` updates are loaded before the first is used, which hides the loads' latency."""
+        self._settings: ScatterAddSettings = op.settings
+        self._layout = layout = op.layout
+        self._partitions, self._batch = target.partitions, batch
+        self._code = code = Code(op, [*layout.ins, *layout.outs])
+        self._targets, self._updates, self._steps, self._exact = code.tiles[:4]
+        self._sums, self._are_floats, self._runs, self._starts = code.tiles[4:]
+
+        self._integer_bins, self._float_bins = (
+            min(power_of_two_within(most // layout.bin_elements), self._partitions // layout.cores)
+            for most in (FLOAT_SUM_WORDS * BIN_ELEMENTS, BIN_ELEMENTS)
+        )
+        self._run_words = layout.run_length * layout.record_words
+        self._sum_words = FLOAT_SUM_WORDS * self._float_bins * layout.bin_elements
+        words = max(self._sum_words, self._run_words, self._partitions)
+        # First a run as it arrives, and then the sums.
+        self._work = code.array("work", -(-words // _ZEROS) * _ZEROS)
+        self._records = code.array("records", self._run_words)
+        self._filled = code.variable("filled", 0)
+        self._zeros = code.array("zeros", _ZEROS)
+        # First where each bin of one run starts, and then where a few bins do in every run.
+        self._bounds = code.array(
+            "bounds", max(layout.bins + 2, layout.runs * (self._integer_bins + 1)), bits=16
+        )
+
+    def build(self) -> gpsimd.OperatorOp:
+        code, layout = self._code, self._layout
+        is_exact = self._choose_path()
+        outside = code.variable("outside", 0)
+        own_runs = -(-layout.runs // layout.cores)
+        with code.loop("run", code.core * own_runs, self._share_end(layout.runs)) as run:
+            self._sort_run(run, is_exact, outside)
+        with code.loop("word", 0, _ZEROS, unroll=8) as word:
+            self._zeros[word] = 0
+        self._clear(self._sum_words)
+        code.wait()
+        total = code.scan(outside.get())[1] if layout.cores > 1 else outside.get()
+        if self._settings.checked:
+            padding = self._settings.padding * layout.record_words
+            with code.when(code.core.equals(0) & total.differs(padding)):
+                code.fail()
+        with code.when(is_exact, taken=self._settings.expected_exact):
+            self._sum_integers()
+        with code.otherwise():
+            self._sum_floats()
+        code.wait()
+        return code.finish()
+
+    def _share_end(self, count: int) -> Word:
+        return ((self._code.core + 1) * -(-count // self._layout.cores)).min(count)
+
+    def _choose_path(self) -> Flag:
+        code, count = self._code, self._layout.partitions
+        code.wait(code.copy(self._work.at(), self._exact.at(), 1, self._partitions))
+        least = code.variable("least", 1)
+        with code.loop("partition", 0, self._partitions, 4) as partition:
+            a, b, c, d = (self._work[partition + step] for step in range(4))
+            least.set(least.get().min(a.min(b).min(c.min(d))))
+        exact = least.get().named("is_exact")
+        first = code.core * -(-count // self._layout.cores)
+        with code.loop("partition", first, self._share_end(count)) as partition:
+            self._are_floats[partition, 0] = exact ^ 1
+        return exact.differs(0)
+
+    def _clear(self, words: int) -> None:
+        self._code.copy(self._work.at(), self._zeros.at(pitch=0), _ZEROS, -(-words // _ZEROS))
+
+    def _lanes(self) -> Iterable[Number]:
+        if (width := self._layout.width) <= _MOST_UNROLLED_LANES:
+            yield from range(width)
+            return
+        with self._code.loop("lane", 0, width, unroll=4) as lane:
+            yield lane
+
+    def _bound_of(self, target: Word) -> Word:
+        layout = self._layout
+        bin = target >> layout.bin_rows.bit_length() - 1
+        return ((target < layout.rows).pick(bin, layout.bins) + 1).named("bound")
+
+    def _sort_run(self, run: Word, is_exact: Flag, outside: Variable) -> None:
+        code, layout, work, bounds = self._code, self._layout, self._work, self._bounds
+        first, length, width = run * layout.run_partitions, layout.run_length, layout.width
+        shape = (layout.columns * width, layout.run_partitions)
+        ticket = code.copy(work.at(), self._targets.at(first), layout.columns, shape[1])
+        with code.when(is_exact, taken=self._settings.expected_exact):
+            code.copy(work.at(length), self._steps.at(first), *shape)
+        with code.otherwise():
+            code.copy(work.at(length), self._updates.at(first), *shape)
+        code.wait(ticket)
+        with code.loop("bound", 0, layout.bins + 2, unroll=4) as bound:
+            bounds[bound] = 0
+        with code.loop("update", 0, length, self._batch) as update:
+            targets = [work[update + step].named("target") for step in range(self._batch)]
+            for bound in [self._bound_of(target) for target in targets]:
+                bounds[bound] = bounds[bound] + layout.record_words
+        outside.set(outside.get() + bounds[layout.bins + 1])
+        start = code.variable("start", 0)
+        with code.loop("bound", 1, layout.bins + 2, unroll=4) as bound:
+            size = bounds[bound].named("size")
+            bounds[bound] = start.get()
+            start.set(start.get() + size)
+        code.wait()
+        # Filling a bin moves its bound from its own start to that of the next.
+        with code.loop("update", 0, length, self._batch) as update:
+            targets = [work[update + step].named("target") for step in range(self._batch)]
+            for step, bound in enumerate([self._bound_of(target) for target in targets]):
+                place, source = bounds[bound].named("place"), (update + step) * width + length
+                amount = work[source].named("amount")
+                bounds[bound] = place + layout.record_words
+                self._records[place] = targets[step]
+                for lane in self._lanes():
+                    is_first = isinstance(lane, int) and lane == 0
+                    self._records[place + 1 + lane] = amount if is_first else work[source + lane]
+        code.copy(self._runs.at(run), self._records.at(), self._run_words)
+        code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
+
+    def _own_groups(self, bins: int) -> int:
+        return -(-self._layout.bins // (bins * self._layout.cores))
+
+    def _busy_share(self, bins: int) -> float:
+        """The part of a core's groups that are expected to have updates."""
+        return min(1, self._settings.expected_rows / self._own_groups(bins))
+
+    @contextmanager
+    def _groups(self, bins: int) -> Generator[tuple[Word, Variable]]:
+        """Gives the first row of each of this core's groups of bins, and then stores its sums.
+
+        The variable counts the batches in which the group's records came.
+        """
+        code, layout = self._code, self._layout
+        first, end = code.core * self._own_groups(bins), self._share_end(layout.bins // bins)
+        with code.loop("group", first, end) as group:
+            bin = (group * bins).named("bin")
+            code.wait(code.copy(self._bounds.at(), self._starts.at(0, bin), bins + 1, layout.runs))
+            batches = code.variable("batches", 0)
+            yield (bin * layout.bin_rows).named("first_row"), batches
+            place = self._sums.at(bin)
+            if (count := layout.partition_bins) > 1:
+                column = bin % count * layout.bin_elements
+                place = self._sums.at(bin // count, column, pitch=layout.bin_elements)
+            code.copy(place, self._work.at(), layout.bin_elements, bins)
+            with code.when(batches.get() > 0, taken=self._busy_share(bins)):
+                self._clear(bins * layout.bin_elements)
+
+    def _expected_records(self, bins: int) -> tuple[float, float]:
+        """For each group, the batches and the records in one."""
+        records = self._settings.expected_updates / self._own_groups(bins)
+        batches = max(1, records / self._layout.run_length)
+        return batches, records / batches
+
+    @contextmanager
+    def _batches(self, bins: int, batches: Variable) -> Generator[Word]:
+        """Fetches the group's part of as many runs as fit at a time, and gives their words."""
+        code, layout = self._code, self._layout
+        trips, records = self._expected_records(bins)
+        parts = layout.runs / trips
+        run, filled = code.variable("run", 0), self._filled
+
+        def part() -> tuple[Word, Word]:
+            at = run.get().min(layout.runs - 1) * (bins + 1)
+            start = self._bounds[at].named("start")
+            return start, (self._bounds[at + bins] - start).named("words")
+
+        with code.repeat(lambda: run.get() < layout.runs, trips=trips):
+            filled.set(0)
+
+            def fits() -> Flag:
+                return (run.get() < layout.runs) & (filled.get() + part()[1] <= self._run_words)
+
+            with code.repeat(fits, trips=parts):
+                start, words = part()
+                with code.when(words > 0, taken=min(1, records / parts)):
+                    size = max(1, records / parts) * layout.record_words
+                    src = self._runs.at(run.get(), start)
+                    code.copy(self._records.at(filled.get()), src, words, expected=size)
+                filled.set(filled.get() + words)
+                run.set(run.get() + 1)
+            code.wait()
+            batches.set(batches.get() + filled.get().min(1))
+            yield filled.get()
+
+    def _sum_integers(self) -> None:
+        code, layout, bins = self._code, self._layout, self._integer_bins
+        size, records = layout.record_words, self._expected_records(bins)[1]
+
+        def add(first: Word, count: int, first_row: Word) -> None:
+            places = [first + step * size for step in range(count)]
+            rows = [self._records[place].named("target") for place in places]
+            for lane in self._lanes():
+                steps = [self._records[place + 1 + lane].named("step") for place in places]
+                for row, step in zip(rows, steps, strict=True):
+                    at = ((row - first_row) * layout.width + lane).named("at")
+                    self._work[at] = self._work[at] + step | 1
+
+        with self._groups(bins) as (first_row, batches), self._batches(bins, batches) as words:
+            stride = self._batch * size
+            even = (words - words % stride).named("even") if self._batch > 1 else words
+            with code.loop("record", 0, even, stride, trips=records / self._batch) as record:
+                add(record, self._batch, first_row)
+            if self._batch > 1:
+                with code.loop("record", even, words, size, trips=min(records, 1)) as record:
+                    add(record, 1, first_row)
+
+    def _terms(self, words: Word, first_row: Word, trips: float) -> Iterable[tuple[Word, Word]]:
+        """Loops over the updates of a batch, as an element of the group and the bits for it."""
+        code, layout = self._code, self._layout
+        with code.loop("record", 0, words, layout.record_words, trips=trips) as record:
+            start = ((self._records[record] - first_row) * layout.width).named("start")
+            with code.loop("lane", 0, layout.width) as lane:
+                yield (start + lane).named("at"), self._records[record + 1 + lane].named("bits")
+
+    def _sum_floats(self) -> None:
+        """Finds each sum's largest term, adds at that scale, and rounds."""
+        code, work, bins = self._code, self._work, self._float_bins
+        highs, scales, touched = (part * bins * self._layout.bin_elements for part in (1, 2, 3))
+        trips, records = self._expected_records(bins)
+        sums = self._settings.expected_rows * self._layout.width / self._own_groups(bins)
+        fresh = self._settings.expected_rows / max(1, self._settings.expected_updates)
+
+        def add(words: Word, first_row: Word) -> None:
+            for at, bits in self._terms(words, first_row, records):
+                scale, exponent = work[at + scales].named("scale"), wide_sums.exponent_of(bits)
+                low, high = work[at].named("low"), work[at + highs].named("high")
+                work[at], work[at + highs] = wide_sums.with_term(low, high, bits, exponent, scale)
+                with code.when(exponent.equals(wide_sums.SPECIAL_EXPONENT), taken=0):
+                    kind = (bits >> 31).equals(0).pick(_PLUS_INFINITY, _MINUS_INFINITY)
+                    is_nan = (bits << 9).differs(0)
+                    work[at + scales] = scale | is_nan.pick(_PLUS_INFINITY | _MINUS_INFINITY, kind)
+
+        with self._groups(bins) as (first_row, batches):
+            count = code.variable("count", 0)
+            with self._batches(bins, batches) as words:
+                for at, bits in self._terms(words, first_row, records):
+                    scale = work[at + scales].named("scale")
+                    work[at + scales] = scale.max(wide_sums.exponent_of(bits))
+                    with code.when(scale.equals(0), taken=min(1, fresh)):
+                        work[count.get() + touched] = at
+                        count.set(count.get() + 1)
+            with code.when(batches.get() <= 1, taken=trips <= 1):
+                add(self._filled.get(), first_row)
+            with code.otherwise(), self._batches(bins, batches) as words:
+                add(words, first_row)
+            with code.loop("sum", 0, count.get(), trips=sums) as number:
+                at = work[number + touched].named("at")
+                self._round(at, at + highs, at + scales)
+
+    def _round(self, low: Word, high: Word, scale_at: Word) -> None:
+        code, work = self._code, self._work
+        scale = work[scale_at].named("scale")
+        bits = wide_sums.rounded(code, work[low].named("low"), work[high].named("high"), scale)
+        work[low] = bits ^ wide_sums.SIGN
+        with code.when(scale > wide_sums.SPECIAL_EXPONENT, taken=0):
+            signed = (scale & _MINUS_INFINITY).equals(0).pick(0, wide_sums.SIGN)
+            is_nan = scale >= _PLUS_INFINITY | _MINUS_INFINITY
+            work[low] = is_nan.pick(wide_sums.NAN, signed | wide_sums.INFINITY) ^ wide_sums.SIGN
+        work[high] = work[scale_at] = 0
