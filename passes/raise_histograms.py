@@ -1,15 +1,65 @@
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
+
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
+from gpsimd_compiler.passes.histograms.matching import Declined, Matcher
+from gpsimd_compiler.passes.histograms.rewriting import propose
+from gpsimd_compiler.passes.remarks import decline_idiom
+
+_STEPS = {*COMPARISONS, "relu", "maximum", "minimum", "sign"}
+_MOST_KEYS_FOR_ONE_CORE = 512
+
+
+def _may_count(ops: Sequence[Operation]) -> bool:
+    """Counting needs a reduction, and an operator that is flat somewhere."""
+    reduces = has_step = False
+    for op in ops:
+        if isinstance(op, nki.InstructionOp):
+            reduces |= op.instruction.endswith(("reduce", "matmul")) or op.uses_hidden_state
+            given = op.given_arguments
+            has_step |= any(cast(str, given.get(name)) in _STEPS for name in ("op", "op0", "op1"))
+    return reduces and has_step
 
 
 @dataclass(frozen=True)
 class RaiseHistograms(ModulePass):
+    """Proposes `irregular.histogram` for many counts over the same integer keys.
+
+    The kernel is run on formulas. A count is a sum, by any reduction or a product with ones, of a
+    formula that is +0.0 outside a set of keys and one positive number inside: of each key, or of
+    the maximum, minimum or sum over a group of them. Interval arithmetic proves that for every key
+    of the type, so no spelling is matched and nothing is assumed. Constant factors and running
+    sums are included as far as no rounding can change them.
+
+    Preconditions: none.
+
+    Limits: keys come from integer tiles of up to 2^18 elements that are not placed by hand, outside
+    run-time loops. A group is a run of neighbours in a row. Bins are disjoint, or for single keys
+    also nested. A formula has up to 64 steps and some 32 stretches of keys.
+    """
+
     name = "raise-histograms"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        pass
+        for kernel in nki.kernels(op):
+            if not _may_count(ops := irregular.standing_ops(kernel)):
+                continue
+            for found in list(Matcher(ops).histograms()):
+                if isinstance(found, Declined):
+                    members = [ops[step] for step in found.members]
+                    decline_idiom(op, members, "a histogram", found.reason)
+                    continue
+                propose(kernel, ops, found, shares=1)
+                keys, cores = found.keys, target_of(op).cores
+                if keys.rows > 1 and keys.rows * keys.columns > _MOST_KEYS_FOR_ONE_CORE:
+                    propose(kernel, ops, found, shares=min(cores, keys.rows))

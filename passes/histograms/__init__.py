@@ -1,0 +1,1 @@
+"""Recognising counts of integer keys, for `raise-histograms`."""

@@ -1,0 +1,114 @@
+"""The instructions around the call of a histogram."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import cast
+
+from xdsl.ir import Operation
+
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.irregular.histogram import HistogramSettings
+from gpsimd_compiler.dialects.nki.views import merged_pattern
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.histograms.layout import Run
+from gpsimd_compiler.passes.histograms.matching import Histogram, Use
+from gpsimd_compiler.passes.proposal import Proposal
+
+
+def propose(kernel: nki.KernelOp, ops: Sequence[Operation], found: Histogram, shares: int) -> None:
+    stores = [use for use in found.uses if use.is_store]
+    steps = {*found.members, *(use.step for use in stores)}
+    # Keys are read where the kernel read them, so no other pass may take that reader away.
+    contested = {
+        piece.step
+        for piece in found.keys.pieces
+        if any(not name.startswith(_STEM) for name in irregular.replaced_by(ops[piece.step]))
+    }
+    proposal = Proposal(kernel, _STEM, [ops[step] for step in sorted(steps | contested)])
+    results = _call(proposal, ops, found, shares)
+    for step in sorted(contested - steps):
+        proposal.before(ops[step])
+        proposal.add(type(op := cast(nki.InstructionOp, ops[step])).of(op.arguments))
+    called = max(piece.step for piece in found.keys.pieces)
+    _store(proposal, ops, found, stores, results)
+    for use in found.uses:
+        if not use.is_store:
+            proposal.before(cast(Operation, ops[max(called, *use.read.writers)].next_op))
+            _finish(proposal, use.read.view, results, list(found.bins.runs(use.tallies)))
+
+
+_STEM = "histogram"
+
+
+def _call(proposal: Proposal, ops: Sequence[Operation], found: Histogram, shares: int) -> nki.View:
+    layout, bins = found.keys, found.bins
+    proposal.before(ops[layout.pieces[0].step])
+    keys = proposal.tile("keys", layout.dtype, layout.rows, layout.columns)
+    if found.padding is not None:
+        proposal.instruction("memset", dst=keys, value=found.padding)
+    for step, view, column in layout.pieces:
+        proposal.before(ops[step])
+        proposal.add(tile_copy(keys.columns(column, view.lanes).first_rows(view.rows), view))
+    settings = HistogramSettings(bins.edges, bins.slots, found.group, bins.has_sums, shares)
+    counts = proposal.tile("counts", DType.int32, 1, shares * settings.width)
+    what = f"a histogram of {bins.count} bins" + " with its prefix sum" * bins.has_sums
+    proposal.call(irregular.HistogramOp, settings, [keys], [counts], found=what)
+    if shares == 1:
+        return counts
+    totals = proposal.tile("totals", DType.float32, 1, settings.width)
+    by_share = (counts.pattern[0], (1, settings.width), (settings.width, shares))
+    data = replace(counts, pattern=by_share)
+    proposal.instruction("tensor_reduce", dst=totals, op="add", data=data, axis=(2,))
+    return totals
+
+
+def _finish(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence[Run]) -> None:
+    for run in runs:
+        proposal.instruction(
+            "tensor_scalar",
+            dst=dst.columns(run.lane, run.length),
+            data=results.columns(run.result, run.length),
+            op0="multiply",
+            operand0=run.scale,
+            engine="vector",
+        )
+
+
+def _joined(runs: Sequence[Run]) -> list[Run]:
+    joined = [runs[0]]
+    for run in runs[1:]:
+        last = joined[-1]
+        if (run.result, run.scale) == (last.result + last.length, last.scale):
+            joined[-1] = last._replace(length=last.length + run.length)
+        else:
+            joined.append(run)
+    return joined
+
+
+def _store(
+    proposal: Proposal,
+    ops: Sequence[Operation],
+    found: Histogram,
+    stores: Sequence[Use],
+    results: nki.View,
+) -> None:
+    """All that is stored lies side by side, so that few instructions finish it and DMAs can join."""
+    for dtype in dict.fromkeys(use.read.view.dtype for use in stores):
+        own = [use for use in stores if use.read.view.dtype == dtype]
+        runs, starts = list[Run](), [0]
+        for use in own:
+            runs += [r._replace(lane=starts[-1] + r.lane) for r in found.bins.runs(use.tallies)]
+            starts.append(starts[-1] + len(use.tallies))
+        proposal.before(ops[own[0].step])
+        finished = proposal.tile("finished", dtype, 1, starts[-1])
+        _finish(proposal, finished, results, _joined(runs))
+        for use, start in zip(own, starts, strict=False):
+            store = cast(nki.InstructionOp, ops[use.step])
+            dst, src = store.view("dst"), finished.columns(start, len(use.tallies))
+            if use.read.view.rows > 1:
+                dst = replace(dst, pattern=((dst.size, 1), *merged_pattern(dst.pattern)))
+            proposal.before(store)
+            proposal.instruction("dma_copy", **(store.given_arguments | {"dst": dst, "src": src}))
