@@ -14,6 +14,7 @@ from xdsl.utils.target import Target
 
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.plan_file import (
@@ -101,6 +102,7 @@ def make_plan(
     frozen = {names[op.tensor]: op.sha256.data for op in facts if isinstance(op, nki.FrozenOp)}
     unused = [name for t, name in names.items() if all(use.operation in facts for use in t.uses)]
     sites, allowed = calls(kernel), nki.assumptions(kernel)
+    mapped = mapped_tensors(kernel)
     return Plan(
         {
             "format_version": FORMAT_VERSION,
@@ -113,9 +115,9 @@ def make_plan(
                 for number, call in enumerate(sites)
             ],
             "arguments": _arguments(kernel),
-            "added_arguments": [],
+            "added_arguments": [HBM_TABLE] if mapped else [],
             "unused_arguments": unused,
-            "hbm": [],
+            "hbm": list(mapped),
             "frozen": frozen,
             "ranges": {
                 names[op.tensor]: [bound if math.isfinite(bound) else None for bound in op.bounds]

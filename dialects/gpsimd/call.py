@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 from xdsl.parser import Parser
 from xdsl.printer import Printer
@@ -17,7 +17,12 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_view, print_argument
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
 from gpsimd_compiler.dialects.nki.views import merged_pattern
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.target import DTYPE_CODES, TRN3
+
+HBM_TABLE = "gp_hbm"
+"""The argument in which the runner says where operators find the tensors that it has mapped."""
+HBM_TABLE_TYPE = nki.TensorType.of(DType.int32, (1, 16), nki.Buffer.hbm)
 
 
 @irdl_op_definition
@@ -104,8 +109,32 @@ class CallOp(nki.ArgumentsOp):
     def premises(self) -> tuple[str, ...]:
         return self._annotation("premises", ())
 
+    @property
+    def hbm(self) -> tuple[str, ...]:
+        """The parameters that the operator may read in HBM, where it knows them by position."""
+        return self._annotation("hbm", ())
+
+    @hbm.setter
+    def hbm(self, names: Iterable[str]) -> None:
+        self.attributes["hbm"] = nki.LiteralAttr(tuple(names))
+
+    @property
+    def hbm_tensors(self) -> list[SSAValue]:
+        if not self.hbm:
+            return []
+        tensors = self._parameters()
+        return [tensors[name] for name in self.hbm]
+
+    def _parameters(self) -> Mapping[str, SSAValue]:
+        op = self.parent_op()
+        while op is not None and not isinstance(op, nki.KernelOp):
+            op = op.parent_op()
+        return op.tensors if op is not None else {}
+
     def verify_(self) -> None:
         super().verify_()
+        if not is_list_of(self.hbm, str) or (self.hbm and {*self.hbm} - {*self._parameters()}):
+            raise VerifyException(f"expected tensor parameters as 'hbm', found {self.hbm!r}")
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", self.callee):
             raise VerifyException(f"expected a C identifier as operator, found '{self.callee}'")
         if len(self.ins) > TRN3.call_inputs or not 1 <= len(self.outs) <= TRN3.call_outputs:
@@ -141,6 +170,11 @@ class CallOp(nki.ArgumentsOp):
         op = cls.to(parser.parse_symbol_name().data, parse_tiles("ins"), parse_tiles("outs"))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
+
+
+def mapped_tensors(kernel: nki.KernelOp) -> tuple[str, ...]:
+    """The parameters that the runner must map for the kernel's operators, in order."""
+    return max((op.hbm for op in kernel.walk() if isinstance(op, CallOp)), key=len, default=())
 
 
 def _verify_tile(tile: nki.View) -> None:

@@ -102,6 +102,13 @@ class KernelOp(IRDLOperation):
     def constants(self) -> dict[str, Literal]:
         return {str(entry[0]): entry[1] for entry in self._listed if len(entry) == 2}
 
+    def add_tensor(self, name: str, type: TensorType) -> BlockArgument:
+        """A new last parameter."""
+        self.parameters = LiteralAttr((*self._listed, (name,)))
+        argument = self.body.block.insert_arg(type, len(self.body.block.args))
+        argument.name_hint = name
+        return argument
+
     @property
     def returned(self) -> list[View]:
         terminator = self.body.block.last_op

@@ -17,6 +17,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.printer import Printer
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.driver.arrays import npz_bytes
 from gpsimd_compiler.driver.comparison import Closeness
 from gpsimd_compiler.driver.job import Job, draw
@@ -103,6 +104,8 @@ def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files)
             if name not in tensors and constants[name] != kernel.OPAQUE
         ],
         parameters=kernel.parameter_names,
+        hbm=list(mapped_tensors(kernel)),
+        hbm_table=HBM_TABLE,
         result_types=_result_types(job, kernel),
     ).encode()
 
@@ -119,13 +122,19 @@ def _original_files(job: Job) -> tuple[str, Files]:
     return name, helpers | {name: job.file.source}
 
 
-def _header(job: Job) -> str:
+def _header(job: Job, kernel: nki.KernelOp) -> str:
     function = inspect.unwrap(python_function(job.kernel))
     promises = [f"frozen: {', '.join(job.frozen)}"] if job.frozen else []
     promises += [f"range: {low} <= {name} <= {high}" for name, (low, high) in job.ranges.items()]
     promises += [f"allowed: {', '.join(job.allowed)}"] if job.allowed else []
     origin = job.file.path.name if job.file is not None else f"the function {function.__name__}"
-    return render("header.py.jinja", origin=one_line(origin), promises=promises)
+    return render(
+        "header.py.jinja",
+        origin=one_line(origin),
+        promises=promises,
+        hbm=mapped_tensors(kernel),
+        hbm_table=HBM_TABLE,
+    )
 
 
 def plan_sizes(job: Job) -> dict[str, object]:
@@ -151,7 +160,7 @@ def _kernel_files(job: Job, kernel: nki.KernelOp) -> Files:
             KERNEL: file.source + (b"" if is_complete else _harness(job, kernel, None, files))
         }
     original, files = _original_files(job)
-    rewritten = (_header(job) + _python(kernel)).encode() if calls(kernel) else b""
+    rewritten = (_header(job, kernel) + _python(kernel)).encode() if calls(kernel) else b""
     files[KERNEL] = (rewritten + _harness(job, kernel, original, files)).lstrip()
     return files
 

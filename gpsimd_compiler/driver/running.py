@@ -24,7 +24,7 @@ from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
-from gpsimd_compiler.driver.operator_calls import CompiledCalls
+from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.errors import suggestion
@@ -60,11 +60,12 @@ def _execute(
     kernel: nki.KernelOp, file: KernelFile | None, inputs: Inputs, on: Level
 ) -> tuple[Execution, Counts | None]:
     """The results, and on xtensa what the operators took."""
-    interpreter = Interpreter(kernel)
     if not calls(kernel):
-        return interpreter.run(inputs), Counts(0, 0) if on == "xtensa" else None
+        return Interpreter(kernel).run(inputs), Counts(0, 0) if on == "xtensa" else None
     if file is None:
         raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
+    map_tensors(kernel, file.hbm)
+    interpreter, inputs = Interpreter(kernel), with_hbm_table(inputs, file.hbm)
     if on == "interpreter":
         return interpreter.run(
             inputs, ir.call_handler(_read_program(file.path.with_name(PROGRAM)))
@@ -121,7 +122,9 @@ def run_job(
             compile_job(fixed, Pipeline.standard(offload), verifying=False).files
         ) as folder:
             file = load_kernel_file(folder / KERNEL)
-            kernel = nki.only_kernel(replace(fixed, kernel=file.kernel).module())
+            kernel = nki.only_kernel(
+                replace(fixed, kernel=file.kernel, given=with_hbm_table(inputs, file.hbm)).module()
+            )
             execution, counts = _execute(kernel, file, inputs, on)
     if job.file is None or job.file.reference is None:
         return _simulation(on, execution, counts, False, None)
@@ -187,6 +190,9 @@ def run_folder(
     if mismatch is not None:
         # Only the original can say which elements NKI leaves unspecified.
         original = replace(fixed, kernel=file.namespace.get("original_kernel", file.kernel))
+        if "original_kernel" in file.namespace:
+            added = plan.data["added_arguments"]
+            original = replace(original, given={k: v for k, v in inputs.items() if k not in added})
         if not calls(kernel := nki.only_kernel(original.module())):
             specified = [output.defined for output in Interpreter(kernel).run(inputs).outputs]
             if [mask.shape for mask in specified] == [array.shape for array in expected]:

@@ -21,7 +21,7 @@ from gpsimd_compiler.driver.comparison import (
     unspecified_note,
 )
 from gpsimd_compiler.driver.job import Inputs, Job
-from gpsimd_compiler.driver.operator_calls import CompiledCalls
+from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
 from gpsimd_compiler.driver.samples import Sample, samples
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
@@ -124,12 +124,17 @@ def verify(
             with step("build the C++"):
                 calls = CompiledCalls(stack.enter_context(OperatorLibrary.build(sources, "host")))
             with step("trace the rewritten kernel"):
-                _check_rules(emitted, job.inputs, original)
-                retraced = nki.only_kernel(trace(emitted.kernel, job.inputs))
+                arguments = with_hbm_table(job.inputs, emitted.hbm)
+                _check_rules(emitted, arguments, original)
+                retraced = nki.only_kernel(trace(emitted.kernel, arguments))
+            map_tensors(retraced, emitted.hbm)
+            added = {name: value for name, value in arguments.items() if name not in job.inputs}
             job.add_promises(retraced)
             rewritten, as_ir = Interpreter(retraced), ir.call_handler(program)
-            levels["interpreter"] = lambda inputs: rewritten.run(inputs, as_ir, strict_calls=True)
-            levels["host"] = lambda inputs: rewritten.run(inputs, calls, strict_calls=True)
+            levels["interpreter"] = lambda inputs: rewritten.run(
+                inputs | added, as_ir, strict_calls=True
+            )
+            levels["host"] = lambda inputs: rewritten.run(inputs | added, calls, strict_calls=True)
 
         failures: list[BoundsError | None] = []
         for sample in samples(job):

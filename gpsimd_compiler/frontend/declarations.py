@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.frontend.errors import describe, suggestion
 from gpsimd_compiler.frontend.values import items_of, plain
 
@@ -46,6 +47,12 @@ class Declarations:
         for item in items:
             self._expect_known(key, item, known)
         return tuple(str(item) for item in items)
+
+    def mapped(self, parameters: Sequence[str]) -> tuple[str, ...]:
+        """`HBM` means something only beside the table of addresses. Plain NKI may use the name."""
+        if HBM_TABLE not in parameters:
+            return ()
+        return self.names("HBM", [name for name in parameters if name != HBM_TABLE])
 
     def flags(self) -> tuple[str, ...]:
         if not isinstance(value := self.namespace.get("CFLAGS"), str):

@@ -43,6 +43,8 @@ class KernelFile:
     assume: tuple[str, ...]
     ops: tuple[str, ...]
     cflags: tuple[str, ...]
+    hbm: tuple[str, ...]
+    """The parameters that its operators read in HBM."""
     namespace: dict[str, Any] = field(repr=False)
     local_modules: tuple[Path, ...]
     """The Python files that loading imported from the file's folder or below, relative to it."""
@@ -149,6 +151,7 @@ def load_kernel_file(spec: str | Path) -> KernelFile:
         assume=declared.names("ASSUME", list(Assumption)),
         ops=declared.names("OPS", default=("op.cpp",)),
         cflags=declared.flags(),
+        hbm=declared.mapped(list(parameters)),
         namespace=vars(module),
         local_modules=scope.local_files,
     )

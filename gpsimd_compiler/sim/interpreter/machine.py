@@ -21,7 +21,10 @@ from gpsimd_compiler.sim.interpreter.storage import UNDEFINED, UNWRITTEN, Storag
 from gpsimd_compiler.sim.interpreter.tiles import Array, Mask, Tile, in_each_byte, union
 
 CallHandler: TypeAlias = Callable[[gpsimd.CallOp, Mapping[SSAValue, NDArray[np.uint8]]], None]
-"""Runs an operator, given each tensor that it names as writable (partitions, bytes) memory."""
+"""Runs an operator, given each tensor that it names as writable (partitions, bytes) memory.
+
+Those that it reads in HBM come as flat bytes.
+"""
 
 
 class BoundsError(CheckError):

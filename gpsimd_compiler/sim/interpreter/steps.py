@@ -156,7 +156,7 @@ def _call(op: gpsimd.CallOp, placement: Placement) -> Step:
             tensor: home.layout.over(machine.storages[home.owner].data)
             for tensor, home in homes.items()
         }
-        machine.handler(op, memory)
+        machine.handler(op, memory | {t: machine.storages[t].data for t in op.hbm_tensors})
         for operand in outs:
             if (status := machine.storages[operand.owner].status) is not None:
                 operand.layout.over(status).fill(0)

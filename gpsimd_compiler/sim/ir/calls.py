@@ -39,13 +39,17 @@ def call_handler(module: ModuleOp) -> CallHandler:
         _check_tiles(call, callee)
         ins = [_elements(memory, view).view(view.dtype.raw.numpy) for view in call.ins]
         outs = [poisoned((view.rows, view.lanes), view.dtype.raw.numpy) for view in call.outs]
+        hbm = [
+            memory[tensor].view(nki.tensor_type(tensor).dtype.raw.numpy)
+            for tensor in call.hbm_tensors
+        ]
         with np.errstate(all="ignore"):
             if isinstance(callee, irregular.MapOp):
                 run_map(callee, ins, outs)
             elif isinstance(callee, gpsimd.OperatorOp):
-                run_operator(callee, ins, outs)
+                run_operator(callee, ins, outs, hbm)
             else:
-                run_idiom(callee, ins, outs)
+                run_idiom(callee, ins, outs, hbm)
         for view, tile in zip(call.outs, outs, strict=True):
             memory[view.tensor][_bytes_of(view)] = tile.view(np.uint8)
 

@@ -1,0 +1,1 @@
+"""Recognising run-time loops that scatter-add lists of (cell, weight) from HBM."""
