@@ -51,10 +51,10 @@ class Rows:
 
     def converted(self, dtype: DType) -> Rows:
         """A type that loses nothing of the one before it drops out."""
-        types = self.types
+        types = list(self.types)
         if len(types) > 1 and dtype != types[-1] and _holds(types[-1], types[-2]):
-            types = types[:-1]
-        return replace(self, types=types if dtype == types[-1] else (*types, dtype))
+            types.pop()
+        return replace(self, types=tuple(types) if dtype == types[-1] else (*types, dtype))
 
 
 Lanes = list[tuple[int, Rows]]

@@ -18,7 +18,8 @@ from gpsimd_compiler.passes.compaction.facts import TileFacts
 from gpsimd_compiler.passes.compaction.flow import Column, Lanes, RowFlow, Rows
 
 
-class Lookup(NamedTuple):
+@dataclass(frozen=True)
+class Lookup:
     """One gather, whose row `p` is stored at element `start + p * pitch` of the output."""
 
     rows: Rows

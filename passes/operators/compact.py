@@ -6,8 +6,9 @@ of its partitions locally, and copies them to where a scan of the counts says th
 
 from __future__ import annotations
 
+import math
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from gpsimd_compiler.dialects import gpsimd
@@ -18,7 +19,9 @@ from gpsimd_compiler.target import Target
 
 _GROUP = CompactOp.COLUMN_MULTIPLE
 _PER_WORD = 4
-_BLANK_WORDS = 512
+_BLANK_WORDS = 128
+_FEW_LOOKUPS, _FEW_HITS = 2048, 128
+"""Up to here, eight cores would save about as much as their scan costs, so one does it all."""
 _BYTES_PER_LOOKUP = 17
 """A hit flag, a row, a place, and room for the pair."""
 _LONGEST_ROW = 4096
@@ -28,7 +31,8 @@ _LONGEST_ROW = 4096
 def candidates(op: CompactOp, target: Target) -> Iterator[gpsimd.OperatorOp]:
     room = target.limits.stack_bytes - target.frame_bytes - 4 * _BLANK_WORDS - 256
     most = max(_GROUP, min(_LONGEST_ROW, room // _BYTES_PER_LOOKUP) // _GROUP * _GROUP)
-    for cores in (1, target.cores):
+    is_small = math.prod(op.ins[1].shape) <= _FEW_LOOKUPS and op.settings.expected_hits <= _FEW_HITS
+    for cores in (1,) if is_small else (1, target.cores):
         yield _Compaction(op, cores, most).build()
 
 
@@ -48,6 +52,11 @@ def _even_part(total: int, most: int, unit: int = 1) -> int:
     return _ceiling(total, _ceiling(total, most) * unit) * unit
 
 
+def _as_bits(first: Word, second: Word) -> Word:
+    """Eight bytes of 0 or 1 as eight bits, the first highest. No two terms of the product meet."""
+    return (first << 4 | second) * 0x08040201 >> 24
+
+
 class _Compaction:
     def __init__(self, op: CompactOp, cores: int, most_lookups: int) -> None:
         self._op, self._cores = op, cores
@@ -65,18 +74,21 @@ class _Compaction:
         self._hits = code.array("hits", self._size // _PER_WORD)
         self._rows, self._places = code.array("rows", self._size), code.array("places", self._size)
         self._found = code.array("found", 2 * self._size)
-        self._blank = code.array("blank", min(_BLANK_WORDS, op.outs[0].shape[1]))
+        self._blank_words = min(_BLANK_WORDS, op.outs[0].shape[1])
+        self._blank = code.array("blank", self._blank_words)
 
     def build(self) -> gpsimd.OperatorOp:
         code = self._code
         if self._cores == 1:
             with code.when(code.core.equals(0), taken=1):
+                self._write_blank()
                 self._fill_with_padding()
                 self._report(self._list_blocks(0))
                 code.wait()
         elif (self._height, self._width) == (self._share, self._columns):
             self._list_one_block_each()
         else:
+            self._write_blank()
             self._fill_with_padding()
             before, total = self._scan(self._count())
             self._list_blocks(before)
@@ -89,8 +101,12 @@ class _Compaction:
         code = self._code
         count = code.variable("count", 0)
         with self._blocks() as block:
-            count.set(self._collect(block))
+            self._fetch_all(block)
+        self._write_blank()
+        code.wait()
         self._fill_with_padding()
+        with self._blocks() as block:
+            count.set(self._collect(block))
         before, total = self._scan(count.get())
         self._emit(before, count.get())
         self._report(total)
@@ -140,12 +156,19 @@ class _Compaction:
         words, expected = block.width // per_word, self._size / per_word
         self._code.copy(local.at(), source, words, block.height, expected=expected)
 
+    def _fetch_all(self, block: _Block) -> None:
+        self._fetch(self._hits, self._code.tiles[0], block, _PER_WORD)
+        self._fetch(self._rows, self._code.tiles[1], block)
+        self._fetch(self._places, self._code.tiles[2], block)
+
+    def _write_blank(self) -> None:
+        step = math.gcd(self._blank_words, 16)
+        with self._code.loop("word", 0, self._blank_words, step) as word:
+            for number in range(step):
+                self._blank[word + number] = self._settings.padding if number % 2 else 0
+
     def _fill_with_padding(self) -> None:
-        code, (height, width) = self._code, self._op.outs[0].shape
-        step = min(_BLANK_WORDS, width)
-        with code.loop("word", 0, step, 2, unroll=4 if step % 8 == 0 else 1) as word:
-            self._blank[word] = 0
-            self._blank[word + 1] = self._settings.padding
+        code, (height, width), step = self._code, self._op.outs[0].shape, self._blank_words
         with (
             self._own(height) as (first, own),
             self._parts("column", width, width, step) as (column, words),
@@ -158,7 +181,9 @@ class _Compaction:
     def _groups(self, block: _Block) -> Generator[tuple[Word, list[Word]]]:
         """The first word of each group of hits, and all its words, loaded before any is used."""
         step, end = _GROUP // _PER_WORD, block.height * (block.width // _PER_WORD)
-        with self._code.loop("word", 0, end, step, trips=self._size / _GROUP) as word:
+        groups = self._size // _GROUP
+        unroll = math.gcd(groups, 4) if isinstance(end, int) else 1
+        with self._code.loop("word", 0, end, step, unroll=unroll, trips=groups) as word:
             yield word, [self._hits[word + n].named("four") for n in range(step)]
 
     def _count(self) -> Word:
@@ -175,37 +200,30 @@ class _Compaction:
     def _list_blocks(self, before: Number) -> Word:
         position = self._code.variable("position", before)
         with self._blocks() as block:
+            self._fetch_all(block)
+            self._code.wait()
             count = self._collect(block)
             self._emit(position.get(), count)
             position.set(position.get() + count)
         return position.get()
 
-    def _chance(self, lookups: int) -> float:
-        return 1 - (1 - self._rate) ** lookups
-
     def _collect(self, block: _Block) -> Word:
-        """Leaves the block's pairs in `found`, and gives their number."""
+        """Leaves the fetched block's pairs in `found`, and gives their number."""
         code = self._code
-        self._fetch(self._hits, code.tiles[0], block, _PER_WORD)
-        self._fetch(self._rows, code.tiles[1], block)
-        self._fetch(self._places, code.tiles[2], block)
-        code.wait()
         if self._settings.bound:
             self._check_rows(block)
-        in_group, in_word = (max(self._chance(n), 1e-9) for n in (_GROUP, _PER_WORD))
+        taken = 1 - (1 - self._rate) ** _GROUP
         end = code.variable("end", 0)
-        with ExitStack() as nested:
-            first, words = nested.enter_context(self._groups(block))
-            any_hit = (words[0] | words[1] | words[2] | words[3]).differs(0)
-            nested.enter_context(code.when(any_hit, taken=in_group))
-            for number, word in enumerate(words):
-                with code.when(word.differs(0), taken=in_word / in_group):
-                    for byte in range(_PER_WORD):
-                        with code.when(
-                            (word & 1 << 8 * byte).differs(0), taken=self._rate / in_word
-                        ):
-                            lookup = first * _PER_WORD + (number * _PER_WORD + byte)
-                            end.set(self._append(end.get(), lookup))
+        with (
+            self._groups(block) as (first, words),
+            code.when((words[0] | words[1] | words[2] | words[3]).differs(0), taken=taken),
+        ):
+            rest = code.variable("rest", _as_bits(*words[:2]) << 24 | _as_bits(*words[2:]) << 16)
+            trips = self._rate * _GROUP / taken if taken else 1
+            with code.repeat(lambda: rest.get().differs(0), trips=trips):
+                skipped = rest.get().leading_zeros().named("skipped")
+                end.set(self._append(end.get(), first * _PER_WORD + skipped))
+                rest.set(rest.get() ^ (code.word(1 << 31) >> skipped))
         return (end.get() >> 1).named("collected")
 
     def _append(self, end: Word, lookup: Word) -> Word:
