@@ -36,6 +36,7 @@ _PASSES = (
     "order-ports",
     "chunk-wide-regions",
     "select-regions",
+    "map-hbm",
     "insert-calls",
     "coalesce-tiles",
     "merge-copies",

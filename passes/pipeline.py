@@ -10,6 +10,7 @@ from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.find_regions import FindRegions
 from gpsimd_compiler.passes.insert_calls import InsertCalls
 from gpsimd_compiler.passes.lift_regions import LiftRegions
+from gpsimd_compiler.passes.map_hbm import MapHbm
 from gpsimd_compiler.passes.merge_copies import MergeCopies
 from gpsimd_compiler.passes.merge_regions import MergeRegions
 from gpsimd_compiler.passes.order_ports import OrderPorts
@@ -51,6 +52,7 @@ def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
 
 
 REWRITING_PASSES: tuple[ModulePass, ...] = (
+    MapHbm(),
     InsertCalls(),
     CoalesceTiles(),
     MergeCopies(),

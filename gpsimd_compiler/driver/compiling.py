@@ -46,7 +46,7 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
         if job.file is None:
             raise
         return None
-    arrays = (name for name, value in made.items() if isinstance(value, np.ndarray))
+    arrays = (name for name in made.keys() & job.inputs if isinstance(made[name], np.ndarray))
     return emitted if all(same_bytes(made[name], job.inputs[name]) for name in arrays) else None
 
 
