@@ -13,8 +13,9 @@ from xdsl.rewriter import InsertPoint
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
 from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.rules.bitwise_limbs import join_bitwise_limbs
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
-from gpsimd_compiler.passes.rules.limbs import Limbs
+from gpsimd_compiler.passes.rules.limbs import Limbs, Part
 from gpsimd_compiler.passes.rules.native_words import Native
 from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 
@@ -23,9 +24,25 @@ _LEAST_SAVING = 3
 """In instructions. Some of those that a value needs now may stay for the sake of others."""
 
 
+def _parts(native: Native) -> list[Part]:
+    return [cast(Part, word.source) for word in native.words]
+
+
+def _replace(op: Operation, native: Native) -> None:
+    builder = BodyBuilder(InsertPoint.before(op))
+    builder.location = op.location
+    values = [
+        builder.take([(value, n) for n in lanes]) if lanes else value
+        for value, lanes in _parts(native)
+    ]
+    builder.replace(
+        op.results[0], native.build(builder, dict(zip(native.words, values, strict=True)))
+    )
+
+
 def _pays(op: Operation, native: Native) -> bool:
     """Whether the ops between its words and the op cut limbs, and are clearly more."""
-    words, enough = {word.source for word in native.words}, native.instructions + _LEAST_SAVING
+    words, enough = {part.value for part in _parts(native)}, native.instructions + _LEAST_SAVING
     seen, pending, has_cut = {op}, [op], False
     while pending:
         current = pending.pop()
@@ -40,10 +57,11 @@ def _pays(op: Operation, native: Native) -> bool:
 
 
 def _raise_map(region: irregular.MapOp) -> bool:
-    ops, ranges = list(region.block.ops), BodyRanges.of(region)
-    if not any(isinstance(op, _CUTS) for op in ops):
+    if not any(isinstance(op, _CUTS) for op in region.block.ops):
         return False
-    limbs, lanes = Limbs(ranges), region.lane_counts()
+    is_joined = join_bitwise_limbs(region)
+    ops, lanes = list(region.block.ops), region.lane_counts()
+    limbs = Limbs(BodyRanges.of(region), lanes)
     for op in ops:
         limbs.add(op)
     # From the results backwards, so that no limb is rebuilt whose word is raised as a whole.
@@ -54,20 +72,18 @@ def _raise_map(region: irregular.MapOp) -> bool:
                 needed.update(op.operands)
             continue
         native = limbs.native(op.results[0]) if op.results else None
-        words = [cast(SSAValue, word.source) for word in native.words] if native else []
-        keeps_lanes = bool(words) and max(lanes[word] for word in words) == lanes[op.results[0]]
-        if native is not None and keeps_lanes and _pays(op, native):
+        parts = _parts(native) if native is not None else []
+        width = max((len(part.lanes) or lanes[part.value] for part in parts), default=0)
+        if native is not None and width == lanes[op.results[0]] and _pays(op, native):
             chosen.append((op, native))
-            needed.update(words)
+            needed.update(part.value for part in parts)
         else:
             needed.update(op.operands)
     for op, native in chosen:
-        builder = BodyBuilder(InsertPoint.before(op))
-        builder.location = op.location
-        builder.replace(op.results[0], native.build(builder, lambda w: cast(SSAValue, w.source)))
+        _replace(op, native)
         if native.bits == 32:
             region.note_raised("limbs")
-    return bool(chosen)
+    return is_joined or bool(chosen)
 
 
 @dataclass(frozen=True)
@@ -78,13 +94,14 @@ class RaiseLimbs(ModulePass):
     two. A value in which the limbs and carries cancel is computed from the words instead. So the
     widths of the limbs, the order of the terms and of the carries, and whether an operand is a
     constant make no difference, and a lost carry or a wrong partial product leaves terms that block
-    the rule.
+    the rule. Bitwise ops on all the limbs of a word become one op first.
 
     Preconditions: `simplify-regions` has turned the limbs' float32 arithmetic into integers, which
     it does only where no sum or product can pass 2**24.
 
-    Limits: limbs are cut by shifts and masks, and carries by those or by comparisons. Limbs that
-    lie in the lanes of one value, and constants that differ from lane to lane, are taken for words.
+    Limits: limbs are cut by shifts and masks, and carries by those or by comparisons. A carry
+    that is chosen by a select, or estimated in float32, is not followed. A constant whose limbs
+    differ from lane to lane is not put back together.
     """
 
     name = "raise-limbs"

@@ -6,11 +6,13 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.rules.bit_fields import merge_bit_fields
 from gpsimd_compiler.passes.rules.driver import Rule, rewrite_maps
 from gpsimd_compiler.passes.rules.floats import FLOAT_RULES
 from gpsimd_compiler.passes.rules.integers import INTEGER_RULES
 from gpsimd_compiler.passes.rules.takes import TAKE_RULES
+from gpsimd_compiler.passes.unread_outputs import drop_unread_outputs
 
 SIMPLIFICATIONS: tuple[Rule, ...] = (*INTEGER_RULES, *TAKE_RULES, *FLOAT_RULES, merge_bit_fields)
 
@@ -21,6 +23,7 @@ class SimplifyRegions(ModulePass):
 
     Folds constants, drops masks, clamps and bounds checks that cannot matter, composes lane moves,
     rejoins bit fields, and turns float32 arithmetic on whole numbers into integer arithmetic.
+    Results that only dead instructions read are no longer computed.
 
     Preconditions: none beyond a valid `irregular.map`.
 
@@ -32,4 +35,6 @@ class SimplifyRegions(ModulePass):
     name = "simplify-regions"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in nki.kernels(op):
+            drop_unread_outputs(kernel)
         rewrite_maps(op, SIMPLIFICATIONS)

@@ -57,6 +57,17 @@ def drop_neutral_operand(op: Operation, builder: BodyBuilder) -> SSAValue | None
     return op.lhs if isinstance(op, arith.MuliOp) and builder.ranges.uniform(op.rhs) == 1 else None
 
 
+def drop_mask_of_lost_bits(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`(x & m) << k` is `x << k` if the mask clears only bits that are shifted out."""
+    if not isinstance(op, arith.ShLIOp) or not isinstance(masked := op.lhs.owner, arith.AndIOp):
+        return None
+    mask, count = builder.ranges.uniform(masked.rhs), builder.ranges.uniform(op.rhs)
+    if mask is None or count is None or count >= width(op.result):
+        return None
+    keeps_rest = (~mask << count) % (1 << width(op.result)) == 0
+    return builder.binary(arith.ShLIOp, masked.lhs, op.rhs) if keeps_rest else None
+
+
 def multiply_to_shift(op: Operation, builder: BodyBuilder) -> SSAValue | None:
     """`x * 2**k` is `x << k`."""
     factor = builder.ranges.uniform(op.rhs) if isinstance(op, arith.MuliOp) else None
@@ -130,6 +141,7 @@ INTEGER_RULES = (
     fold_known_value,
     move_constant_right,
     drop_neutral_operand,
+    drop_mask_of_lost_bits,
     multiply_to_shift,
     cancel_constant,
     disjoint_sum_to_or,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith
@@ -16,7 +16,7 @@ _MOST_TERMS = 8
 _WIDE_SUM = 4
 """Instructions for a 64-bit addition."""
 
-WordValues = Callable[[Word], SSAValue]
+WordValues = Mapping[Word, SSAValue]
 
 
 class Native(NamedTuple):
@@ -82,7 +82,7 @@ def _build_sum(terms: Polynomial, bits: int, builder: BodyBuilder, values: WordV
     for monomial, c in sorted(terms, key=lambda term: (not term[0], term[1] == minus_one)):
         product = builder.constant(1 if c == minus_one else c, type)
         for word in monomial:
-            factor = builder.resize(values(cast(Word, word)), bits)
+            factor = builder.resize(values[cast(Word, word)], bits)
             product = builder.binary(arith.MuliOp, factor, product)
         total = builder.binary(arith.SubiOp if c == minus_one else arith.AddiOp, total, product)
     return total

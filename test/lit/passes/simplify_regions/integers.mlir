@@ -162,3 +162,17 @@ irregular.map @truth tiles [8] (%x: int32[1], %y: int32[1]) -> (int32[1]) {
 // CHECK-NEXT:    %less = arith.cmpi slt, %x, %y : i32
 // CHECK-NEXT:    %r = arith.select %less, %x, %y : i32
 // CHECK-NEXT:    irregular.yield %r : i32
+
+// -----
+
+// The mask clears only what the shift drops anyway.
+// CHECK-LABEL: @mask_of_lost_bits
+// CHECK-NOT:     arith.andi
+// CHECK:         arith.shli %x
+irregular.map @mask_of_lost_bits tiles [8] (%x: int32[1]) -> (int32[1]) {
+  %mask = arith.constant 255 : i32
+  %count = arith.constant 24 : i32
+  %byte = arith.andi %x, %mask : i32
+  %r = arith.shli %byte, %count : i32
+  irregular.yield %r : i32
+}

@@ -117,3 +117,14 @@ irregular.map @untruth tiles [8] (%x: int32[1], %y: int32[1]) -> (int32[1]) {
   %r = arith.select %clear, %x, %y : i32
   irregular.yield %r : i32
 }
+
+// -----
+
+// Bit 8 would survive the shift.
+irregular.map @mask_of_a_kept_bit tiles [8] (%x: int32[1]) -> (int32[1]) {
+  %mask = arith.constant 255 : i32
+  %count = arith.constant 23 : i32
+  %byte = arith.andi %x, %mask : i32
+  %r = arith.shli %byte, %count : i32
+  irregular.yield %r : i32
+}
