@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, cast
@@ -16,10 +16,17 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.dialects.irregular.sort import ROUND, SortOp, SortResult, SortSettings
+from gpsimd_compiler.dialects.irregular.sort import (
+    ROUND,
+    WORKSPACE,
+    SortOp,
+    SortResult,
+    SortSettings,
+)
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import NOBODY
+from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, float_bits, hull
 from gpsimd_compiler.passes.analysis.kernel_ranges import Facts, KernelRanges
 from gpsimd_compiler.passes.analysis.operator_cycles import estimate
@@ -28,7 +35,7 @@ from gpsimd_compiler.passes.analysis.sort_rounds import Round, Sorts, member_ste
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.operators.sort import candidates
-from gpsimd_compiler.passes.operators.sort_digits import widest_span
+from gpsimd_compiler.passes.operators.sort_digits import expecting
 from gpsimd_compiler.passes.proposal import Proposal
 from gpsimd_compiler.passes.remarks import decline_idiom
 from gpsimd_compiler.passes.sort_copies import Delivery, deliver, deliveries
@@ -93,7 +100,7 @@ def _fastest(
     rows: int, keys: int, settings: SortSettings, target: Target
 ) -> tuple[float, SortSettings]:
     """With all cores on each row, or each on rows of its own. Gives the time, if either fits."""
-    shared = replace(settings, results=(*settings.results, str(SortResult.workspace)))
+    shared = replace(settings, results=(*settings.results, *WORKSPACE))
     times = [(math.inf, shared)]
     for each in (settings, shared):
         tile = nki.TensorType.of(DType.float32, (rows, keys))
@@ -127,16 +134,15 @@ class _Raising:
         points = [(self._ops[sort.rounds[0].step], sort.keys) for sort in allowed]
         samples = observe(self._kernel, points) if allowed else None
         # Sorts that differ only in their samples should share an operator.
-        spans: dict[tuple[tuple[int, ...], SortSettings], list[int]] = defaultdict(list)
+        alike: dict[tuple[Hashable, SortSettings], list[NDArray[Any]]] = defaultdict(list)
         for sort, sample in zip(list(allowed), samples or (), strict=False):
-            spans[sort.keys.shape, sort.settings].append(widest_span(sample))
+            alike[sort.keys.shape, sort.settings].append(sample)
             if _FINITE_KEYS in sort.premises and (refusal := _contradiction(sort, sample)):
                 allowed.remove(sort)
                 self._decline(sort, refusal)
+        expected = {key: expecting(key[1], np.vstack(rows)) for key, rows in alike.items()}
         for sort in allowed:
-            usual = 2 ** (32 if sort.keys.dtype.size == 4 else 20) - 1
-            span = max(spans[sort.keys.shape, sort.settings], default=usual)
-            self._propose(sort, replace(sort.settings, expected_span=span))
+            self._propose(sort, expected.get((sort.keys.shape, sort.settings), sort.settings))
 
     def _refusal(self, sort: _Sort) -> _Refusal | None:
         """Otherwise the sort gets its premises."""
@@ -169,7 +175,7 @@ class _Raising:
         """A flag is not worth trying if the operator would lose even on the easiest keys."""
         (reason, flag), price = refusal, None
         if flag is not None:
-            easiest = replace(sort.settings, expected_span=0)
+            easiest = expecting(sort.settings, np.zeros((1, ROUND)))
             least, _ = _fastest(sort.keys.rows, sort.keys.lanes, easiest, self._target)
             own = timeline(sort.members, self._target.timing, keep_unused=True).ns
             if least >= own:
@@ -184,9 +190,10 @@ class _Raising:
         rows, keys = sort.keys.rows, sort.keys.lanes
         _, settings = _fastest(rows, keys, settings, self._target)
         proposal = Proposal(self._kernel, "sort", sort.members)
-        proposal.add(
-            tile_copy(staged := proposal.tile("keys", DType.float32, rows, keys), sort.keys)
-        )
+        staged = sort.keys
+        if not _suits_a_call(staged):
+            staged = proposal.tile("keys", DType.float32, rows, keys)
+            proposal.add(tile_copy(staged, sort.keys))
         outs = {
             result: proposal.tile(result, tile.dtype, *tile.shape)
             for result, tile in zip(
@@ -197,11 +204,17 @@ class _Raising:
         proposal.call(
             SortOp, settings, [staged], tiles, found=sort.found, premises=sorted(sort.premises)
         )
-        if SortResult.workspace in outs:
-            _read_in_vain(proposal, outs[SortResult.workspace], into=tiles[0])
+        if settings.shares_rows:
+            _read_in_vain(proposal, [outs[name] for name in WORKSPACE], into=tiles[0])
         for delivery in sort.deliveries:
             proposal.before(self._ops[delivery.step])
             deliver(proposal, delivery, outs[delivery.result])
+
+
+def _suits_a_call(keys: nki.View) -> bool:
+    plain = nki.TensorType.of(DType.float32, (keys.rows, keys.lanes))
+    is_whole = keys == nki.View.whole(keys.tensor) and isinstance(keys.tensor.owner, nki.AllocOp)
+    return is_whole and keys.storage == plain and placement(keys.tensor) is None
 
 
 def _contradiction(sort: _Sort, sample: NDArray[Any]) -> _Refusal | None:
@@ -217,13 +230,13 @@ def _contradiction(sort: _Sort, sample: NDArray[Any]) -> _Refusal | None:
     return None
 
 
-def _read_in_vain(proposal: Proposal, tile: nki.View, into: nki.View) -> None:
-    """Every output of a call must be read, so this is a copy that never happens."""
-    proposal.instruction(
-        "memset", dst=(never := proposal.tile("never", DType.uint8, 1, 1)), value=0
-    )
-    dst, src = (v.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for v in (into, tile))
-    proposal.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
+def _read_in_vain(proposal: Proposal, tiles: Sequence[nki.View], into: nki.View) -> None:
+    """Every output of a call must be read, so these are copies that never happen."""
+    never = proposal.tile("never", DType.uint8, 1, 1)
+    proposal.instruction("memset", dst=never, value=0)
+    for tile in tiles:
+        dst, src = (v.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for v in (into, tile))
+        proposal.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
 
 
 @dataclass(frozen=True)

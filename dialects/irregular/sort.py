@@ -13,8 +13,8 @@ from gpsimd_compiler.dtypes import DType
 
 ROUND = 8
 MOST_KEYS = 16384
-EXCHANGE_PITCH = 272
-"""What each of the eight cores has in the workspace, after one element for each key."""
+EXCHANGE_PITCH = 264
+"""What each of the eight cores has in `counts`."""
 
 
 class SortResult(StrEnum):
@@ -26,8 +26,12 @@ class SortResult(StrEnum):
     """Likewise, with each run of equal keys reversed within each eight: `nc_match_replace8`."""
     remaining = "remaining"
     """The keys in their old order, with `replacement` for the first `struck` ranks."""
-    workspace = "workspace"
-    """Any contents. With it all cores sort each row together; without, each takes whole rows."""
+    counts = "counts"
+    ranking = "ranking"
+
+
+WORKSPACE = (SortResult.counts.value, SortResult.ranking.value)
+"""Outputs of any contents. With both all cores sort each row; with neither, each has its own."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,12 @@ class SortSettings:
     """The bits of a float32."""
     expected_span: int = 2**32 - 1
     """How many steps lie between the keys of a row, once constant digits are dropped."""
+    expected_distinct: int = MOST_KEYS
+    expected_negative: bool = True
+
+    @property
+    def shares_rows(self) -> bool:
+        return SortResult.counts in self.results
 
     def result_types(self, rows: int, keys: int) -> list[nki.TensorType]:
         types: dict[str, tuple[DType, tuple[int, int]]] = {
@@ -46,7 +56,8 @@ class SortSettings:
             SortResult.places: (DType.uint16, (rows, self.count)),
             SortResult.claims: (DType.uint16, (rows, self.count)),
             SortResult.remaining: (DType.float32, (rows, keys)),
-            SortResult.workspace: (DType.uint16, (1, keys + 8 * EXCHANGE_PITCH)),
+            SortResult.counts: (DType.uint32, (1, 8 * EXCHANGE_PITCH)),
+            SortResult.ranking: (DType.uint16, (1, keys)),
         }
         return [nki.TensorType.of(*types[result]) for result in self.results]
 
@@ -79,14 +90,17 @@ class SortOp(IdiomOp):
             ("struck", settings.count),
             ("replacement", 2**32 - 1),
             ("expected_span", 2**32 - 1),
+            ("expected_distinct", MOST_KEYS),
         ):
             if not 0 <= (found := getattr(settings, name)) <= most:
                 raise VerifyException(f"expected 0 to {most} as '{name}', found {found}")
         known = [result for result in SortResult if result in settings.results]
-        if len(known) != len(settings.results) or known in ([], [SortResult.workspace]):
+        if len(known) != len(settings.results) or set(known) <= set(WORKSPACE):
             raise VerifyException(
                 f"expected distinct results out of {', '.join(SortResult)}, "
                 f"found {settings.results}"
             )
+        if len(set(known) & set(WORKSPACE)) == 1:
+            raise VerifyException(f"expected both or neither of {' and '.join(WORKSPACE)}")
         if list(self.outs) != (types := settings.result_types(rows, keys)):
             raise VerifyException(f"expected the outputs ({', '.join(map(str, types))})")

@@ -254,7 +254,8 @@ class Sorts:
                 rounds = []
             rounds.append(round)
             left = (piece for piece in round.pieces if piece.result is SortResult.remaining)
-            if any(self.outside(piece, members).is_read for piece in left):
+            strikes_again = round.next is not None and round.next.replacement is not None
+            if strikes_again and any(self.outside(piece, members).is_read for piece in left):
                 yield rounds
                 rounds = []
         if rounds:

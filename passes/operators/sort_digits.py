@@ -8,23 +8,19 @@ numbers up to 63 take one digit, though their bits differ in thirteen places.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects import arith
 
+from gpsimd_compiler.dialects.irregular.sort import SortSettings
 from gpsimd_compiler.passes.operators.code import Code
 from gpsimd_compiler.passes.operators.words import Word
 
 DIGIT_BITS = 8
 MAGNITUDE = 0x7FFFFFFF
-
-
-def signed_like(magnitude: Word, key: Word) -> Word:
-    """Negating, unlike inverting, keeps low bits clear and makes the two zeros equal."""
-    sign = key.combined(arith.ShRSIOp, 31).named("sign")
-    return (magnitude ^ sign) - sign
 
 
 class Summary(NamedTuple):
@@ -74,7 +70,9 @@ class Digits:
         self._unused_bits = (31 - unit.leading_zeros()).named("unused_bits")
         self._floor = (row.below_least + 1 - unit).min(row.greatest).named("floor")
         self._top = (row.greatest - self._floor).named("top")
-        self._span = (self._top << (row.any_bits >> 31) >> self._unused_bits).named("span")
+        self._greatest, negatives = row.greatest, (row.any_bits >> 31).named("negatives")
+        self.has_no_negative = negatives.equals(0)
+        self._span = (self._top << negatives >> self._unused_bits).named("span")
         bits = (32 - (self._span | 1).leading_zeros()).named("bits")
         self.count = ((bits + (DIGIT_BITS - 1)) // DIGIT_BITS).named("digits")
         self._width = ((bits + self.count - 1) // self.count).named("width")
@@ -88,18 +86,29 @@ class Digits:
         return (((self._span >> number * self._width).min(self._mask) | 3) + 1).named("buckets")
 
     def of(self, key: Word, shift: Word) -> Word:
+        """Negating, unlike inverting, keeps low bits clear and makes the two zeros equal."""
+        sign = key.combined(arith.ShRSIOp, 31).named("sign")
         magnitude = (key & MAGNITUDE).max(self._floor) - self._floor
-        return (self._top - signed_like(magnitude, key) >> shift & self._mask).named("digit")
+        return (self._top - ((magnitude ^ sign) - sign) >> shift & self._mask).named("digit")
+
+    def of_positive(self, key: Word, shift: Word) -> Word:
+        """The same, in a row without a sign bit."""
+        return (self._greatest - key.max(self._floor) >> shift & self._mask).named("digit")
 
 
-def widest_span(keys: NDArray[Any]) -> int:
-    """The greatest span that `Digits` would find in these rows."""
+def expecting(settings: SortSettings, keys: NDArray[Any]) -> SortSettings:
+    """With the most that `Digits` would find in any of these rows."""
     bits = np.ascontiguousarray(keys, np.float32).view(np.uint32).astype(np.int64)
     magnitudes, used = bits & MAGNITUDE, np.bitwise_or.reduce(bits, axis=1) | 1 << 30
     unit, greatest = used & -used, magnitudes.max(axis=1)
     least = magnitudes.min(axis=1, where=magnitudes > 0, initial=2**32)
     top = greatest - np.minimum(least - unit, greatest)
-    return int(((top << (used >> 31)) // unit).max())
+    return replace(
+        settings,
+        expected_span=int(((top << (used >> 31)) // unit).max()),
+        expected_distinct=int(np.count_nonzero(np.diff(np.sort(bits)), axis=1).max()) + 1,
+        expected_negative=bool((used >> 31).any()),
+    )
 
 
 def expected_digits(span: int) -> tuple[int, float]:

@@ -28,5 +28,5 @@ def run(op: SortOp, ins: Sequence[Array], outs: Sequence[Array]) -> None:
             case SortResult.remaining:
                 out[...] = keys
                 np.put_along_axis(out, places[:, : settings.struck], settings.replacement, axis=1)
-            case SortResult.workspace:
+            case SortResult.counts | SortResult.ranking:
                 out[...] = 0
