@@ -83,9 +83,9 @@ class Flow:
         views = [(a, a.target) for a in Step.of(op).accesses if isinstance(a.target, nki.View)]
         read = [view for access, view in views if nki.Effect.READ in access.effect]
         for view in read:
-            if 1 in (view.rows, view.lanes) and _is_followed(view):
-                if (cells := self._peek(view)).terms.min() >= 0:
-                    self.found[step, view] = cells
+            is_line = 1 in (view.rows, view.lanes) and _is_followed(view)
+            if is_line and (cells := self._peek(view)).terms.min() >= 0:
+                self.found[step, view] = cells
         written = [(a, view) for a, view in views if nki.Effect.WRITE in a.effect]
         results: dict[str, Cells | None] = {}
         if isinstance(op, nki.InstructionOp) and hasattr(Formulas, op.instruction):

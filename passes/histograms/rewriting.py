@@ -9,13 +9,16 @@ from typing import cast
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.dialects.irregular.histogram import HistogramSettings
+from gpsimd_compiler.dialects.irregular.histogram import KEYS_IN_A_WORD, HistogramSettings
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.histograms.layout import Run
 from gpsimd_compiler.passes.histograms.matching import Histogram, Use
+from gpsimd_compiler.passes.histograms.packing import Packing, packing
 from gpsimd_compiler.passes.proposal import Proposal
+
+_STEM = "histogram"
 
 
 def propose(kernel: nki.KernelOp, ops: Sequence[Operation], found: Histogram, shares: int) -> None:
@@ -40,19 +43,41 @@ def propose(kernel: nki.KernelOp, ops: Sequence[Operation], found: Histogram, sh
             _finish(proposal, use.read.view, results, list(found.bins.runs(use.tallies)))
 
 
-_STEM = "histogram"
-
-
-def _call(proposal: Proposal, ops: Sequence[Operation], found: Histogram, shares: int) -> nki.View:
-    layout, bins = found.keys, found.bins
+def _stage(
+    proposal: Proposal, ops: Sequence[Operation], found: Histogram, packed: Packing | None
+) -> nki.View:
+    layout = found.keys
     proposal.before(ops[layout.pieces[0].step])
-    keys = proposal.tile("keys", layout.dtype, layout.rows, layout.columns)
+    if packed is None:
+        keys = proposal.tile("keys", layout.dtype, layout.rows, layout.columns)
+    else:
+        keys = proposal.tile("keys", DType.uint32, layout.rows, layout.columns // KEYS_IN_A_WORD)
     if found.padding is not None:
         proposal.instruction("memset", dst=keys, value=found.padding)
     for step, view, column in layout.pieces:
         proposal.before(ops[step])
-        proposal.add(tile_copy(keys.columns(column, view.lanes).first_rows(view.rows), view))
-    settings = HistogramSettings(bins.edges, bins.slots, found.group, bins.has_sums, shares)
+        if packed is None:
+            proposal.add(tile_copy(keys.columns(column, view.lanes).first_rows(view.rows), view))
+            continue
+        proposal.instruction(
+            "tensor_scalar",
+            dst=keys.reinterpreted(DType.uint8).columns(column, view.lanes),
+            data=view,
+            op0="multiply",
+            operand0=packed.scale,
+            op1="add",
+            operand1=packed.bias,
+            engine="vector",
+        )
+    return keys
+
+
+def _call(proposal: Proposal, ops: Sequence[Operation], found: Histogram, shares: int) -> nki.View:
+    bins, packed = found.bins, packing(found)
+    keys, edges = _stage(proposal, ops, found, packed), (packed or bins).edges
+    settings = HistogramSettings(
+        edges, bins.slots, found.group, bins.has_sums, shares, packed is not None
+    )
     counts = proposal.tile("counts", DType.int32, 1, shares * settings.width)
     what = f"a histogram of {bins.count} bins" + " with its prefix sum" * bins.has_sums
     proposal.call(irregular.HistogramOp, settings, [keys], [counts], found=what)
@@ -88,6 +113,33 @@ def _joined(runs: Sequence[Run]) -> list[Run]:
     return joined
 
 
+def _joined_stores(
+    ops: Sequence[Operation], steps: Sequence[int]
+) -> list[tuple[nki.InstructionOp, nki.View]]:
+    """A store takes over the one before if it goes on from there, and nothing came between."""
+    joined: list[tuple[nki.InstructionOp, nki.View]] = []
+    for previous, step in zip([0, *steps], steps, strict=False):
+        store = cast(nki.InstructionOp, ops[step])
+        dst = store.view("dst")
+        ((stride, count),) = merged_pattern(dst.pattern)
+        if joined and stride == 1:
+            earlier, held = joined[-1]
+            following = replace(held, offset=held.offset + held.size, pattern=dst.pattern)
+            between = (inner for op in ops[previous + 1 : step] for inner in op.walk())
+            if (
+                (following, held.pattern[1][0]) == (dst, 1)
+                and _settings(earlier) == _settings(store)
+                and not any(dst.tensor in op.operands for op in between)
+            ):
+                dst, count = joined.pop()[1], held.size + count
+        joined.append((store, replace(dst, pattern=((count, 1), (stride, count)))))
+    return joined
+
+
+def _settings(store: nki.InstructionOp) -> dict[str, nki.Argument]:
+    return store.given_arguments | {"dst": None, "src": None}
+
+
 def _store(
     proposal: Proposal,
     ops: Sequence[Operation],
@@ -95,7 +147,7 @@ def _store(
     stores: Sequence[Use],
     results: nki.View,
 ) -> None:
-    """All that is stored lies side by side, so that few instructions finish it and DMAs can join."""
+    """What is stored lies side by side, so that few instructions finish it and DMAs join."""
     for dtype in dict.fromkeys(use.read.view.dtype for use in stores):
         own = [use for use in stores if use.read.view.dtype == dtype]
         runs, starts = list[Run](), [0]
@@ -105,10 +157,8 @@ def _store(
         proposal.before(ops[own[0].step])
         finished = proposal.tile("finished", dtype, 1, starts[-1])
         _finish(proposal, finished, results, _joined(runs))
-        for use, start in zip(own, starts, strict=False):
-            store = cast(nki.InstructionOp, ops[use.step])
-            dst, src = store.view("dst"), finished.columns(start, len(use.tallies))
-            if use.read.view.rows > 1:
-                dst = replace(dst, pattern=((dst.size, 1), *merged_pattern(dst.pattern)))
+        start = 0
+        for store, dst in _joined_stores(ops, [use.step for use in own]):
+            src, start = finished.columns(start, dst.size), start + dst.size
             proposal.before(store)
             proposal.instruction("dma_copy", **(store.given_arguments | {"dst": dst, "src": src}))

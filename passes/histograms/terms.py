@@ -81,6 +81,14 @@ def compacted(array: Numbers) -> Numbers:
     return array[:, :1] if array.shape[1] > 1 and (array == array[:, :1]).all() else array
 
 
+def _unbounded(term: Term, operator: str, bounds: list[Term]) -> Term:
+    """Takes off a maximum or minimum with constants, such as the start of an accumulator."""
+    while term.operator == operator and any(each.is_constant for each in term.operands):
+        term, bound = sorted(term.operands, key=lambda each: each.is_constant)
+        bounds.append(bound)
+    return term
+
+
 class Terms:
     """Makes terms and groups, equal ones only once."""
 
@@ -176,6 +184,10 @@ class Terms:
         """One column, from the rows of a tile that is spread out."""
         if operator not in FOLDS or len(cells.terms) > _MOST_JOINED:
             raise Untracked
+        if operator in SUMS:
+            is_padding = (cells.terms == self.constant(0).number).all(axis=0)
+            if is_padding.any() and not is_padding.all():
+                cells = cells.moved(lambda array: array[:, ~is_padding])
         if cells.terms.shape[1] == 1:
             return cells
         terms, sites = list[int](), list[int]()
@@ -184,7 +196,11 @@ class Terms:
         for row, where, is_shared in zip(cells.terms, cells.sites, are_shared, strict=True):
             if (key := (row.tobytes(), is_shared)) not in made:
                 operands = [self.all[number] for number in row.tolist()]
+                bounds: list[Term] = []
+                if operator not in SUMS and not is_shared and len(set(operands)) > 1:
+                    operands = [_unbounded(each, operator, bounds) for each in operands]
                 term = (self._chain if is_shared else self._fold)(operator, operands)
+                term = self._chain(operator, [term, *dict.fromkeys(bounds)])
                 made[key] = term.number, bytes(each.is_fold_by(operator) for each in operands)
             number, opened = made[key]
             terms.append(number)

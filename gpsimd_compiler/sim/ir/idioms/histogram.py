@@ -13,7 +13,7 @@ from gpsimd_compiler.sim.ir.scalars import Array
 
 def run(op: irregular.HistogramOp, ins: Sequence[Array], outs: Sequence[Array]) -> None:
     settings: HistogramSettings = op.settings
-    keys = ins[0].view(op.ins[0].dtype.numpy).astype(np.int64)
+    keys = np.ascontiguousarray(ins[0]).view(op.key_type.numpy).astype(np.int64)
     slots = np.array(settings.slots)[np.searchsorted(settings.edges, keys, "right")]
     rows, results = -(-len(keys) // settings.shares), list[Array]()
     for share in range(settings.shares):
