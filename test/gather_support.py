@@ -92,6 +92,11 @@ def by_clearing(dst, table, raw, safe, owned):
     nisa.tensor_copy_predicated(fetch(table, safe, dst), 0, keep, reverse_pred=True)
 
 
+def by_selecting(dst, table, raw, safe, owned):
+    keep = spread(cast(owned, nl.uint8), table.shape[1])
+    nisa.select_reduce(dst, keep, cast(fetch(table, safe), nl.float32), 0.0)
+
+
 def by_skipping(dst, table, raw, safe, owned):
     fetch(table, raw, filled(dst), oob_mode=nisa.oob_mode.skip)
 
@@ -102,7 +107,7 @@ def unclamped(dst, table, raw, safe, owned):
 
 
 PRODUCTS = [by_scalar, in_place, mask_first, by_full_mask, by_scale, by_two_masks]
-EXACT = [by_predicate, by_clearing, by_skipping]
+EXACT = [by_predicate, by_clearing, by_selecting, by_skipping]
 
 
 @dataclass

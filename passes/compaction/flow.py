@@ -97,9 +97,19 @@ def may_store_gathered(ops: Sequence[Operation]) -> bool:
     return False
 
 
+def _only_selects(op: Operation) -> bool:
+    """A `select_reduce` that reduces nothing."""
+    if not nki.is_instruction(op, "select_reduce"):
+        return False
+    arguments = cast(nki.InstructionOp, op).arguments
+    return arguments["reduce_cmd"] == "idle" and arguments["reduce_res"] is None
+
+
 def _may_pass_rows(op: Operation) -> bool:
     if nki.is_instruction(op, "dma_copy", "tensor_copy", "tensor_copy_predicated"):
         return True
+    if _only_selects(op):
+        return is_zero(cast(nki.InstructionOp, op).arguments["on_false"])
     if not nki.is_instruction(op, "tensor_scalar", "tensor_tensor", "activation"):
         return False
     arguments = cast(nki.InstructionOp, op).arguments
@@ -151,6 +161,11 @@ class RowFlow:
                 return self._lanes(reads["src"])
             case "tensor_copy_predicated":
                 return self._predicated(step, op, reads)
+            case "select_reduce":
+                mask = Mask(
+                    Column(step, reads["predicate"]), False, bool(arguments["reverse_pred"])
+                )
+                return self._masked(_as_float32(self._lanes(reads["on_true"])), mask)
             case "tensor_tensor":
                 data, factor = ("data1", "data2")[:: 1 if self._lanes(reads["data1"]) else -1]
                 factors = [factor]
@@ -161,7 +176,7 @@ class RowFlow:
                 factors = [f"operand{n}" for n in (0, 1) if arguments[f"op{n}"] is not None]
         lanes = self._lanes(reads[data])
         if not op.uses_native_integers:
-            lanes = [(start, rows.converted(DType.float32)) for start, rows in lanes]
+            lanes = _as_float32(lanes)
         for factor in factors:
             if factor in reads:
                 lanes = self._masked(lanes, Mask(Column(step, reads[factor]), multiplies=True))
@@ -228,6 +243,10 @@ class RowFlow:
         return lanes
 
 
+def _as_float32(lanes: Lanes) -> Lanes:
+    return [(start, rows.converted(DType.float32)) for start, rows in lanes]
+
+
 def _band(view: nki.View) -> tuple[int, int, DType]:
     return first_partition(view), view.rows, view.dtype
 
@@ -236,7 +255,7 @@ def _is_orderly(op: nki.InstructionOp, edges: Edges) -> bool:
     """Whether it does nothing but write each row of `dst` from that row of its operands."""
     dst = op.view("dst")
     tiles = [read.view for read in edges.reads if read.view.buffer.on_chip]
-    if op.uses_hidden_state or dst.index is not None:
+    if (op.uses_hidden_state and not _only_selects(op)) or dst.index is not None:
         return False
     if dst.buffer.on_chip and any(tile.rows != dst.rows for tile in tiles):
         return False

@@ -61,6 +61,25 @@ def test_random_gathers(seed):
     result.check_printing()
 
 
+def test_one_product_for_all_columns_by_a_mask_that_may_be_unspecified():
+    def kernel(ids, table):
+        out = nl.ndarray((*ids.shape, table.shape[1]), table.dtype, nl.shared_hbm)
+        raw, wide = loaded(ids), like(out)
+        safe, _ = located(raw, TABLE_ROWS)
+        nisa.tensor_tensor(mask := like(raw), raw, filled(like(raw), 2**24 + 1), nl.less)
+        for column in range(ids.shape[1]):
+            nisa.dma_copy(wide[:, column, :], table.vector_select(0, safe[:, column : column + 1]))
+        factor = cast(mask, nl.bfloat16).expand_dim(2).broadcast(2, table.shape[1])
+        nisa.tensor_tensor(wide, wide, factor, nl.multiply)
+        nisa.dma_copy(out, wide)
+        return out
+
+    inputs = inputs_for()
+    assert Compacted(kernel, inputs, assume=ZERO).check().calls
+    inputs["ids"][0, 0] = 2**24
+    assert Compacted(kernel, inputs, assume=ZERO).check().calls
+
+
 def test_a_loop_chosen_for_few_hits_holds_any_number():
     result = Compacted(Gather().kernel, inputs_for(200, 12, rate=0.01))
     assert len(result.loops) == 1
