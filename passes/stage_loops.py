@@ -87,11 +87,26 @@ class StageLoops:
                 with builder.counting("row", rows, unroll) as row:
                     self._body(stage, buffers, row, *per_lane)
         else:
-            with (
-                builder.counting("row", rows) as row,
-                builder.counting("lane", builder.index(stage.lanes), unroll) as lane,
-            ):
-                self._body(stage, buffers, row, *self._lane_values(stage, lane))
+            with builder.counting("row", rows) as row:
+                per_row = {
+                    value: self._load(value, place, buffers, row, builder.index(place.columns[0]))
+                    for value, place in stage.loads.items()
+                    if len(set(place.columns)) == 1
+                }
+                with builder.counting("lane", builder.index(stage.lanes), unroll) as lane:
+                    _, constants, columns = self._lane_values(stage, lane)
+                    self._body(stage, buffers, row, lane, constants | per_row, columns)
+
+    def _load(
+        self, value: SSAValue, place: Place, buffers: Buffers, row: SSAValue, column: SSAValue
+    ) -> SSAValue:
+        builder, (memory, slot) = self._builder, buffers[place.buffer]
+        stored = builder.add(
+            memref.LoadOp.get(memory, [*slot, row, column]), value.name_hint or "x"
+        )
+        if width(stored) < 32 and not place.dtype.is_unsigned:
+            stored = builder.add(arith.ExtSIOp(stored, i32))
+        return builder.bitcast(builder.resize(stored, width(value)), value.type)
 
     def _array(self, name: str, rows: Sequence[Sequence[float]]) -> SSAValue:
         self._data.location = self._builder.location
@@ -154,11 +169,7 @@ class StageLoops:
             if (place := stage.loads.get(value)) is None:
                 values[value] = builder.add(cast(Operation, value.owner).clone())
             else:
-                stored = builder.add(memref.LoadOp.get(*element(place)), value.name_hint or "x")
-                if width(stored) < 32 and not place.dtype.is_unsigned:
-                    stored = builder.add(arith.ExtSIOp(stored, i32))
-                stored = builder.resize(stored, width(value))
-                values[value] = builder.bitcast(stored, value.type)
+                values[value] = self._load(value, place, buffers, row, columns[place.columns])
             return values[value]
 
         # Each result is stored as soon as it exists, which frees its register.

@@ -49,7 +49,7 @@ class BuiltOperator:
             for array, tile in zip([*ins, *outs], types, strict=True)
         ]
         name = self.operator.symbol
-        self.instructions = self.library.call(name, tiles[: len(ins)], tiles[len(ins) :])
+        self.instructions = self.library.call(name, tiles[: len(ins)], tiles[len(ins) :], hbm=hbm)
         return outs
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects import arith, scf
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 from xdsl.utils.target import Target
@@ -40,28 +39,23 @@ def _tiles(tiles: Sequence[nki.TensorType]) -> str:
     return ", ".join(f"{tile.dtype}{list(tile.shape)}" for tile in tiles)
 
 
-def _compares_data(operator: gpsimd.OperatorOp) -> bool:
-    """Whether it has a comparison that comes from the kernel, and not from the schedule."""
-    results = (op.result for op in operator.walk() if isinstance(op, arith.CmpiOp))
-    return any(not isinstance(result.get_user_of_unique_use(), scf.IfOp) for result in results)
-
-
 def print_operators(module: ModuleOp) -> str:
     """One source file with every `gpsimd.operator` of the module."""
     operators = gpsimd.operators(module)
+    bodies = [Statements(operator, _comments(operator)) for operator in operators]
     printed = [
         {
             "name": operator.symbol,
             "source": one_line(describe(kernel_lines([operator.location]))),
             "ins": _tiles([nki.tensor_type(tile) for tile in operator.ins]),
             "outs": _tiles([nki.tensor_type(tile) for tile in operator.outs]),
-            "body": "\n".join(Statements(operator, _comments(operator)).lines),
+            "body": "\n".join(body.lines),
         }
-        for operator in operators
+        for operator, body in zip(operators, bodies, strict=True)
     ]
     used = {name for each in printed for name in re.findall(r"\w+", each["body"])}
-    compares_data = any(map(_compares_data, operators))
-    return render("op.cpp.jinja", operators=printed, used=used, compares_data=compares_data)
+    may_warn = any(body.has_constant_comparison for body in bodies)
+    return render("op.cpp.jinja", operators=printed, used=used, may_warn=may_warn)
 
 
 @dataclass(frozen=True)

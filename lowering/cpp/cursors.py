@@ -1,65 +1,150 @@
-"""Finding the accesses of a loop that can go through a pointer which moves with it.
-
-Given subscripts, clang centres its own pointers within an unrolled body. Xtensa's loads and stores
-have no negative offsets, so that costs an instruction or two for every other access.
-"""
+"""A loop that walks its arrays with pointers, and whose copies share their loads."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from typing import cast
 
 from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IntegerAttr, MemRefType
 from xdsl.ir import Operation, SSAValue
 
+from gpsimd_compiler.lowering.cpp.expressions import Expression, expression, word
+from gpsimd_compiler.lowering.cpp.writer import Writer
+from gpsimd_compiler.passes.analysis.addressing import Cursor, Linear
+from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, loaded_word
+from gpsimd_compiler.passes.analysis.op_costs import MOVI_RANGE, constant_trips, integer_constant
+from gpsimd_compiler.passes.builder import width
 
-@dataclass(frozen=True)
-class Walk:
-    """An access whose only subscript that changes is the loop's counter."""
-
-    array: SSAValue
-    indices: tuple[SSAValue | None, ...]
-    """Those of the first iteration; None is 0."""
-    offset: int
-    """A constant that was split off the last subscript, so that neighbours share a pointer."""
-    stride: int
+Body = Callable[[dict[Operation, str], bool], None]
+"""Prints the loop's body, given the accesses that walk and whether those `ahead` are done."""
 
 
-def _constant(value: SSAValue) -> int | None:
-    is_constant = isinstance(value.owner, arith.ConstantOp)
-    return (
-        cast(IntegerAttr, cast(arith.ConstantOp, value.owner).value).value.data
-        if is_constant
-        else None
-    )
+def _multiple(factor: int, text: str) -> str:
+    return text if factor == 1 else f"{word(factor).bare.text} * {text}"
 
 
-def _split_offset(index: SSAValue) -> tuple[SSAValue | None, int]:
-    if (constant := _constant(index)) is not None:
-        return None, constant
-    if isinstance(op := index.owner, arith.AddiOp) and (constant := _constant(op.lhs)) is not None:
-        return op.rhs, constant
-    return index, 0
+def _sum(*parts: str) -> Expression:
+    kept = [part for part in parts if part != "0"] or ["0"]
+    is_simple = len(kept) == 1 and " " not in kept[0]
+    return Expression(" + ".join(kept), None if is_simple else "+")
 
 
-def walks(loop: scf.ForOp) -> dict[Operation, Walk]:
-    """For a loop from 0 in steps of 1, the loads and stores in its own block that walk an array."""
-    block, found = loop.body.block, dict[Operation, Walk]()
-    if (_constant(loop.lb), _constant(loop.step)) != (0, 1):
-        return found
-    counter = block.args[0]
-    for op in block.ops:
-        if not isinstance(op, memref.LoadOp | memref.StoreOp) or counter not in op.indices[:-1]:
-            continue
-        *outer, last = op.indices
-        axis = outer.index(counter)
-        fixed = (op.memref, *outer[:axis], *outer[axis + 1 :], last)
-        if any(loop.is_ancestor(value.owner) for value in fixed):
-            continue
-        column, offset = _split_offset(last)
-        indices = (*outer[:axis], None, *outer[axis + 1 :], column)
-        stride = math.prod(cast(MemRefType, op.memref.type).get_shape()[axis + 1 :])
-        found[op] = Walk(op.memref, indices, offset, stride)
-    return found
+class CursorLoop:
+    def __init__(self, out: Writer, loop: scf.ForOp, plan: LoopPlan, body: Body) -> None:
+        self._out, self._loop, self._plan, self._body = out, loop, plan, body
+        self._counter = loop.body.block.args[0]
+        self._step = cast(int, integer_constant(loop.step))
+        self._names: dict[Cursor, str] = {}
+
+    def _before(self, value: SSAValue) -> Expression:
+        """A value that does not change in the loop, spelled for use in front of it."""
+        if not isinstance(op := value.owner, Operation) or not self._loop.is_ancestor(op):
+            return self._out.values[value]
+        if isinstance(op, memref.LoadOp):
+            return self._out.values[op.memref]
+        return cast(Expression, expression(op, [self._before(each) for each in op.operands]))
+
+    def _subscript(self, form: Linear) -> Expression:
+        if len(form.terms) == 1 and (form.terms[0][1], form.constant) == (1, 0):
+            return self._before(form.terms[0][0])
+        parts = [
+            (factor < 0, _multiple(abs(factor), self._before(value).under("*", False)))
+            for value, factor in form.terms
+        ]
+        parts += [(form.constant < 0, word(abs(form.constant)).bare.text)] if form.constant else []
+        parts.sort(key=lambda part: part[0])
+        if not parts or parts[0][0]:
+            parts.insert(0, (False, "0"))
+        text = parts[0][1] + "".join(
+            f" {'-' if minus else '+'} {each}" for minus, each in parts[1:]
+        )
+        return Expression(text, "+" if len(parts) > 1 else None)
+
+    def _start(self, cursor: Cursor) -> str:
+        array, subscripts = self._out.text(cursor.array), list(map(self._subscript, cursor.start))
+        if len(subscripts) == 1:
+            return _sum(array, subscripts[0].under("+", False)).text
+        return f"&{array}" + "".join(f"[{each.text}]" for each in subscripts)
+
+    def _places(self, copy: str | None) -> dict[Operation, str]:
+        places: dict[Operation, str] = {}
+        for op, (cursor, offset) in self._plan.walks.items():
+            name = self._names[cursor]
+            along = _multiple(abs(cursor.stride), copy) if copy else "0"
+            if copy and cursor.stride < 0:
+                name, along = f"({name} - {along})", "0"
+            places[op] = f"{name}[{_sum(along, str(offset)).text}]"
+        return places
+
+    def _copies(self, first: str, count: int) -> None:
+        """`count` trips, from the counter's value `first` on."""
+        out = self._out
+        if count == 1:
+            out.values[self._counter] = Expression(first)
+            return self._body(self._places(None), False)
+        words = {load: cast(SSAValue, loaded_word(load)) for load in self._plan.ahead}
+        arrays = {
+            load: out.fresh(f"{words[load].name_hint or load.memref.name_hint}_ahead")
+            for load in words
+        }
+        with out.scope():
+            places = self._places(copy := out.fresh("copy"))
+            if arrays:
+                out.line(f"uint32_t {', '.join(f'{name}[{count}]' for name in arrays.values())};")
+                with out.braces(f"UNROLLED({copy}, {count})"):
+                    for load, name in arrays.items():
+                        element = widened(load, places[load])
+                        out.line(f"{name}[{copy}] = in_register<uint32_t>({element});")
+            with out.braces(f"UNROLLED({copy}, {count})"):
+                out.values[self._counter] = _sum(first, _multiple(self._step, copy))
+                for load, name in arrays.items():
+                    value = f"in_register({name}[{copy}])"
+                    out.line(
+                        f"const uint32_t {out.name(words[load], load.res.name_hint)} = {value};"
+                    )
+                self._body(places, True)
+
+    def _for(self, counter: str, start: str, limit: str, count: int) -> None:
+        step = self._step * count
+        advance = f"++{counter}" if step == 1 else f"{counter} += {step}"
+        if limit.isdigit() and int(limit) not in MOVI_RANGE:
+            name = self._out.fresh(f"{self._counter.name_hint}_stop")
+            self._out.line(f"const uint32_t {name} = in_register({limit}u);")
+            limit = name
+        self._out.line("UNROLL(1)")
+        with self._out.braces(f"for ({start}; {counter} < {limit}; {advance})"):
+            self._copies(counter, count)
+            for (_, _, stride), name in self._names.items():
+                moved = f"{name} {'-' if stride < 0 else '+'} {abs(stride) * count}"
+                self._out.line(f"{name} = in_register({moved});")
+
+    def print(self) -> None:
+        out, loop, copies = self._out, self._loop, self._plan.copies
+        trips, hint = constant_trips(loop), self._counter.name_hint or "v"
+        for cursor in dict.fromkeys(walk.cursor for walk in self._plan.walks.values()):
+            self._names[cursor] = name = out.fresh(f"{cursor.array.name_hint}_at")
+            start = self._start(cursor)
+            out.line(f"auto *{name} = {f'in_register({start})' if trips == copies else start};")
+        first, end = out.text(loop.lb), out.values[loop.ub].bare
+        if trips == copies > 1:
+            return self._copies(first, copies)
+        if copies == 1 or (trips is not None and trips % copies == 0):
+            with out.scope():
+                counter = out.fresh(hint)
+                self._for(counter, f"uint32_t {counter} = {first}", end.under("<", False), copies)
+            return
+        counter, last = out.fresh(hint), self._step * (copies - 1)
+        out.line(f"uint32_t {counter} = {first};")
+        if end.number is not None:
+            limit = str(max(end.number, last) - last)
+        else:
+            limit = out.fresh(f"{hint}_stop")
+            out.line(f"const uint32_t {limit} = max_u32({end.text}, {last}) - {last};")
+        self._for(counter, "", limit, copies)
+        self._for(counter, "", end.under("<", False), 1)
+
+
+def widened(load: memref.LoadOp, place: str) -> str:
+    """The element, such that converting it to `uint32_t` gives `loaded_word(load)`."""
+    is_signed = isinstance(cast(SSAValue, loaded_word(load)).owner, arith.ExtSIOp)
+    return f"int{width(load.res)}_t({place})" if is_signed else place

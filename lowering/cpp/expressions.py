@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import Float32Type, FloatAttr, IndexType, IntegerAttr, IntegerType
+from xdsl.dialects.builtin import Float32Type, FloatAttr, IndexType, IntegerAttr, IntegerType, i32
 from xdsl.ir import Attribute, Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular
@@ -25,6 +25,20 @@ class Expression:
     """Its outermost operator; None if it needs no parentheses anywhere."""
     number: int | None = None
     """The value of an integer literal."""
+    operands: tuple[Expression, ...] = ()
+    """Of an infix operator."""
+
+    @property
+    def bare(self) -> Expression:
+        """For a place where it becomes a `uint32_t` anyway, so that a literal needs no suffix."""
+        if self.number is None or self.number >> 31:
+            return self
+        return Expression(self.text.removesuffix("u"), number=self.number)
+
+    @property
+    def is_word(self) -> bool:
+        """Of a 32-bit integer, whether it is surely unsigned. Literal indices are `int`s."""
+        return self.number is None and any(map(str.isalpha, self.text))
 
     def under(self, operator: str, is_left: bool) -> str:
         """Its text as an operand. Only the precedence that everyone knows is relied on."""
@@ -63,6 +77,7 @@ _FUNCTIONS: dict[type[Operation], str] = {
     arith.MinimumfOp: "gp::min",
     arith.MaximumfOp: "gp::max",
 }
+_SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
 _RELATIONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _FLOAT_PREDICATES = ("oeq", "une", "olt", "ole", "ogt", "oge")
 
@@ -79,10 +94,10 @@ def type_name(type: Attribute) -> str | None:
             return None
 
 
-def _word(value: int) -> str:
+def word(value: int) -> Expression:
     """Masks and hashes read best in hexadecimal, and counts in decimal."""
     is_mask = value > 0xF and not value & value + 1
-    return f"{value:#x}u" if is_mask or value >> 28 else f"{value}u"
+    return Expression(f"{value:#x}u" if is_mask or value >> 24 else f"{value}u", number=value)
 
 
 def _constant(op: arith.ConstantOp) -> Expression:
@@ -93,17 +108,16 @@ def _constant(op: arith.ConstantOp) -> Expression:
     if type_name(op.result.type) == "bool":
         return Expression("true" if value else "false")
     value %= 1 << 32
-    return Expression(str(value) if op.result.type == IndexType() else _word(value), number=value)
+    return Expression(str(value), number=value) if op.result.type == IndexType() else word(value)
 
 
 def _infix(operator: str, left: Expression, right: Expression) -> Expression:
-    return Expression(
-        f"{left.under(operator, True)} {operator} {right.under(operator, False)}", operator
-    )
+    text = f"{left.under(operator, True)} {operator} {right.under(operator, False)}"
+    return Expression(text, operator, operands=(left, right))
 
 
 def _call(function: str, *arguments: Expression) -> Expression:
-    return Expression(f"{function}({', '.join(argument.text for argument in arguments)})")
+    return Expression(f"{function}({', '.join(argument.bare.text for argument in arguments)})")
 
 
 def _shift(op: Operation, value: Expression, count: Expression) -> Expression:
@@ -147,6 +161,15 @@ def expression(op: Operation, operands: Sequence[Expression]) -> Expression | No
     """None for an op that has no C++ form."""
     if any(type_name(value.type) is None for value in (*op.operands, *op.results)):
         return None
+    if len(operands) == 2 and op.operands[0].type == i32 and not isinstance(op, _SHIFTS):
+        left, right = operands
+        operands = (
+            [left, right.bare]
+            if left.is_word
+            else [left.bare, right]
+            if right.is_word
+            else operands
+        )
     match op:
         case arith.ConstantOp():
             return _constant(op)
@@ -156,7 +179,7 @@ def expression(op: Operation, operands: Sequence[Expression]) -> Expression | No
             return _infix(_INFIX[type(op)], *operands)
         case _ if type(op) in _FUNCTIONS:
             return _call(_FUNCTIONS[type(op)], *operands)
-        case arith.ShLIOp() | arith.ShRUIOp() | arith.ShRSIOp():
+        case _ if isinstance(op, _SHIFTS):
             return _shift(op, *operands)
         case arith.CmpiOp():
             sides = [side.signed for side in operands] if predicate(op)[0] == "s" else operands
@@ -164,6 +187,26 @@ def expression(op: Operation, operands: Sequence[Expression]) -> Expression | No
         case arith.CmpfOp() if predicate(op) in _FLOAT_PREDICATES:
             return _infix(_RELATIONS[predicate(op)[1:]], *operands)
         case arith.SelectOp():
-            return Expression("{} ? {} : {}".format(*(v.under("?", False) for v in operands)), "?")
+            parts = (v if v.number is None else word(v.number) for v in operands)
+            return Expression("{} ? {} : {}".format(*(v.under("?", False) for v in parts)), "?")
         case _:
             return _conversion(op, operands[0]) if len(operands) == 1 else None
+
+
+def may_look_constant(op: arith.CmpiOp, operands: Sequence[Expression]) -> bool:
+    """Whether a C++ compiler may warn that the comparison always gives the same."""
+    if operands[0].text == operands[1].text or op.lhs.type not in (i32, IndexType()):
+        return True
+    is_equality = predicate(op) in ("eq", "ne")
+    for side, other, value in ((*operands, op.lhs), (*operands[::-1], op.rhs)):
+        if (number := other.number) is None:
+            continue
+        if side.number is not None or isinstance(value.owner, arith.ExtUIOp | arith.ExtSIOp):
+            return True
+        if is_equality and (side.operator == "|" or (side.operator == "&" and number)):
+            return True
+        is_harmless = side is operands[0] and (predicate(op), number) in (("ugt", 0), ("ule", 0))
+        extremes = (2**31 - 1, 2**31) if predicate(op)[0] == "s" else (0, 2**32 - 1)
+        if not is_equality and number in extremes and not is_harmless:
+            return True
+    return False

@@ -3,93 +3,69 @@
 from __future__ import annotations
 
 import re
-import textwrap
-from collections import Counter
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import cast
 
 from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, MemRefType
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.lowering.cpp.copies import dma_call
-from gpsimd_compiler.lowering.cpp.cursors import walks
-from gpsimd_compiler.lowering.cpp.expressions import Expression, expression, type_name
-from gpsimd_compiler.lowering.cpp.variables import stays_current
+from gpsimd_compiler.lowering.cpp.copies import dma_call, slot_call
+from gpsimd_compiler.lowering.cpp.cursors import CursorLoop, widened
+from gpsimd_compiler.lowering.cpp.expressions import (
+    Expression,
+    expression,
+    may_look_constant,
+    type_name,
+    word,
+)
+from gpsimd_compiler.lowering.cpp.variables import may_read_at_use, stays_current
+from gpsimd_compiler.lowering.cpp.writer import Writer
+from gpsimd_compiler.passes.analysis.loop_plans import (
+    Loop,
+    LoopPlan,
+    Resident,
+    Together,
+    issue_order,
+    loaded_word,
+    planned,
+    residents,
+)
+from gpsimd_compiler.passes.analysis.op_costs import is_variable, needs_literal, unroll_factor
 
 _LONGEST_INLINED = 56
-_LINE = 100
-_PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*(?<![0-9])(?<!_t)")
-"""Numbers are ours to append, and names that end in _t may be types."""
-_RESERVED = frozenset(
-    """c call gp mulhi leading_zeros
-    alignas alignof and asm auto bitand bitor bool break case catch char class
-    compl const constexpr continue decltype default delete do double else enum explicit export
-    extern false float for friend goto if inline int long mutable namespace new noexcept not nullptr
-    operator or private protected public register return short signed sizeof static struct switch
-    template this throw true try typedef typeid typename union unsigned using virtual void volatile
-    while xor""".split()  # noqa: SIM905
-)
 
 
-class Statements:
+class Statements(Writer):
     """Prints one operator. A short value that is used once, nearby, gets no variable."""
 
     def __init__(self, operator: gpsimd.OperatorOp, comments: Mapping[Attribute, str]) -> None:
-        self.lines: list[str] = []
-        self._comments, self._last_comment = comments, None
-        self._values: dict[SSAValue, Expression] = {}
-        self._taken: Counter[str] = Counter()
-        self._walked: dict[Operation, str] = {}
-        self._depth = 1
-        self._line("gp::Call c(call);")
+        super().__init__(comments)
+        self.has_constant_comparison = False
+        self._plan = LoopPlan()
+        self._places: dict[Operation, str] = {}
+        self._residents: dict[Resident, Expression] = {}
+        self._spelled: set[Operation] = set()
+        """The extensions that were printed with their loads."""
+        self.line("gp::Call c(call);")
+        params = dict.fromkeys(op.params for op in operator.walk() if isinstance(op, gpsimd.HbmOp))
         for side, tiles in (("in", operator.ins), ("out", operator.outs)):
             for number, tile in enumerate(tiles):
-                element = f"uint{nki.tensor_type(tile).dtype.bits}_t"
-                if any(isinstance(use.operation, gpsimd.HbmOp) for use in tile.uses):
-                    element = "int32_t"
-                self._line(f"const auto {self._name(tile)} = c.{side}<{element}>({number});")
-        mapped = (op.params for op in operator.walk() if isinstance(op, gpsimd.HbmOp))
-        for params in dict.fromkeys(mapped):
-            with self._braces(f"if (!gp::hbm_mapped({self._text(params)}))"):
-                self._line("c.fail(kHbmNotMapped);")
-                self._line("return;")
+                element = (
+                    "int32_t" if tile in params else f"uint{nki.tensor_type(tile).dtype.bits}_t"
+                )
+                if tile.first_use is not None:
+                    self.line(f"const auto {self.name(tile)} = c.{side}<{element}>({number});")
+        for tile in params:
+            with self.braces(f"if (!gp::hbm_mapped({self.text(tile)}))"):
+                self.line("c.fail(kHbmNotMapped);")
+                self.line("return;")
         self._block(operator.body.block)
-
-    def _line(self, text: str) -> None:
-        self.lines.append("  " * self._depth + text)
-
-    @contextmanager
-    def _braces(self, header: str, closing: str = "}") -> Generator[None]:
-        self._line(f"{header} {{")
-        self._depth += 1
-        taken, self._last_comment = self._taken.copy(), None
-        yield
-        self._depth, self._taken, self._last_comment = self._depth - 1, taken, None
-        self._line(closing)
-
-    def _fresh(self, hint: str) -> str:
-        stem = hint if _PLAIN_NAME.fullmatch(hint) and hint not in _RESERVED else "v"
-        number = self._taken[stem]
-        self._taken[stem] += 1
-        return f"{stem}{number}" if number or len(stem) == 1 else stem
-
-    def _name(self, value: SSAValue) -> str:
-        self._values[value] = Expression(self._fresh(value.name_hint or "v"))
-        return self._text(value)
-
-    def _text(self, value: SSAValue) -> str:
-        return self._values[value].text
-
-    def _statement(self, op: Operation, text: str) -> None:
-        if (comment := self._comments.get(op.location)) not in (None, self._last_comment):
-            self._line(f"// {comment}")
-            self._last_comment = comment
-        self._line(text)
 
     def _define(self, op: Operation, value: Expression, may_inline: bool) -> None:
         result = op.results[0]
@@ -99,202 +75,209 @@ class Statements:
             result.type == IndexType() and result.name_hint is None
         )
         if may_inline and (is_cheap or (is_nearby and len(value.text) <= _LONGEST_INLINED)):
-            self._values[result] = value
+            self.values[result] = value
         elif result.first_use is None:
-            self._statement(op, f"{value.text};")
+            self.statement(op, f"{'' if value.text.endswith(')') else '(void)'}{value.text};")
         else:
-            self._statement(
-                op, f"const {type_name(result.type)} {self._name(result)} = {value.text};"
-            )
+            declared = f"const {type_name(result.type)} {self.name(result)}"
+            self.statement(op, f"{declared} = {value.bare.text};")
 
-    def _block(self, block: Block, carried: Sequence[str] = ()) -> None:
-        for op in block.ops:
-            if isinstance(op, scf.YieldOp):
+    def _block(self, block: Block, carried: Sequence[str] = (), ahead: bool = False) -> None:
+        plan = self._plan if ahead else replace(self._plan, ahead=[])
+        order = issue_order(block, plan)
+        grouped = {load for each in order if isinstance(each, Together) for load in each.loads}
+        spelled = {cast(SSAValue, loaded_word(load)).owner for load in (*grouped, *plan.ahead)}
+        for op in order:
+            if isinstance(op, Together):
+                words = (self.text(cast(SSAValue, loaded_word(load))) for load in op.loads)
+                self.line(f"load_together({', '.join(words)});")
+            elif isinstance(op, scf.YieldOp):
                 self._assign(carried, op.operands)
-            else:
+            elif isinstance(op, memref.LoadOp) and op in grouped:
+                self._load_word(op, "uint32_t")
+            elif op not in spelled and not isinstance(op, scf.ConditionOp):
                 self._op(op)
 
     def _assign(self, variables: Sequence[str], values: Sequence[SSAValue]) -> None:
-        texts = [self._text(value) for value in values]
+        texts = [self.text(value) for value in values]
         for position, variable in enumerate(variables):
             if any(re.search(rf"\b{variable}\b", text) for text in texts[position + 1 :]):
-                self._line(f"const auto next_{variable} = {texts[position]};")
+                self.line(f"const auto next_{variable} = {texts[position]};")
                 texts[position] = f"next_{variable}"
         ordered = sorted(
             zip(variables, texts, strict=True), key=lambda pair: pair[1] == f"next_{pair[0]}"
         )
         for variable, text in ordered:
-            self._line(f"{variable} = {text};")
-
-    def _element(self, array: SSAValue, indices: Sequence[SSAValue]) -> str:
-        return self._text(array) + "".join(f"[{self._text(index)}]" for index in indices)
+            if variable != text:
+                self.line(f"{variable} = {text};")
 
     def _op(self, op: Operation) -> None:
         match op:
             case memref.AllocaOp():
-                self._line(f"{self._array(op.memref)};")
+                is_read = any(not isinstance(u.operation, memref.StoreOp) for u in op.memref.uses)
+                self.line(f"{'' if is_read else '[[maybe_unused]] '}{self.array(op.memref)};")
             case gpsimd.DataOp():
-                self._data(op)
+                self.data(op)
             case gpsimd.HbmOp():
                 element = type_name(op.memref.type.element_type)
-                pointer = f"gp::hbm_ptr<{element}>({self._text(op.params)}, {op.number.value.data})"
-                self._line(f"const volatile {element} *{self._name(op.memref)} = {pointer};")
-            case memref.LoadOp() if not op.indices and stays_current(op):
-                self._values[op.res] = self._values[op.memref]
+                pointer = f"gp::hbm_ptr<{element}>({self.text(op.params)}, {op.number.value.data})"
+                self.line(f"const volatile {element} *{self.name(op.memref)} = {pointer};")
             case memref.LoadOp():
-                self._define(op, Expression(self._accessed(op)), may_inline=False)
+                self._load(op)
             case memref.StoreOp():
                 self._store(op)
             case gpsimd.LoadOp():
                 self._define(op, Expression(self._in_tile(op)), may_inline=False)
             case gpsimd.StoreOp():
-                self._statement(op, f"{self._in_tile(op)} = {self._text(op.value)};")
+                self.statement(op, f"{self._in_tile(op)} = {self.text(op.value)};")
             case gpsimd.DmaOp():
-                self._define(op, Expression(dma_call(op, self._values)), may_inline=False)
-            case gpsimd.BarrierOp():
-                self._line("c.barrier();")
-            case gpsimd.ScanOp():
-                self._line(f"uint32_t {self._name(op.total)};")
-                scan = f"c.exscan_add({self._text(op.value)}, &{self._text(op.total)})"
-                self._define(op, Expression(scan), may_inline=False)
-            case scf.WhileOp():
-                self._while(op)
-            case gpsimd.SplitOp():
-                share = self._name(op.begin)
-                self._line(f"const gp::Range {share} = c.split({op.count.value.data});")
-                self._values[op.begin] = Expression(f"{share}.lo")
-                self._values[op.end] = Expression(f"{share}.hi")
+                self._define(op, Expression(dma_call(op, self.values)), may_inline=False)
             case gpsimd.CopyOp():
-                self._define(op, Expression(self._copy(op)), may_inline=False)
+                self._define(op, Expression(slot_call(op, self.values)), may_inline=False)
             case gpsimd.WaitOp():
-                self._line(
-                    f"c.dma_wait({self._text(op.ticket)});" if op.ticket else "c.dma_wait_all();"
+                self.line(
+                    f"c.dma_wait({self.text(op.ticket)});" if op.ticket else "c.dma_wait_all();"
                 )
+            case gpsimd.BarrierOp():
+                self.line("c.barrier();")
+            case gpsimd.ScanOp():
+                self._scan(op)
+            case gpsimd.SplitOp():
+                share = self.name(op.begin)
+                self.line(f"const gp::Range {share} = c.split({op.count.value.data});")
+                self.values[op.begin] = Expression(f"{share}.lo")
+                self.values[op.end] = Expression(f"{share}.hi")
             case gpsimd.FailOp():
-                self._line("c.fail(kIndexOutOfBounds);")
-            case scf.ForOp():
-                self._for(op)
+                self.line("c.fail(kIndexOutOfBounds);")
+            case scf.ForOp() | scf.WhileOp():
+                with self._in_loop(op):
+                    self._for(op) if isinstance(op, scf.ForOp) else self._while(op)
             case scf.IfOp():
                 self._if(op)
+            case _ if op not in self._spelled:
+                self._compute(op)
             case _:
-                operands = [self._values[operand] for operand in op.operands]
-                if len(op.results) != 1 or (value := expression(op, operands)) is None:
-                    types = ", ".join(map(str, op.result_types))
-                    raise InputError(
-                        f"{op.name} giving ({types}) has no C++ form", where=source_line(op)
-                    )
-                if op.results[0].first_use is not None:
-                    self._define(op, value, may_inline=True)
+                self._spelled.remove(op)
 
-    def _store(self, op: memref.StoreOp) -> None:
-        place, value = self._accessed(op), self._text(op.value)
-        if self.lines[-1].strip() == f"uint32_t {place};":
-            self.lines[-1] = f"{self.lines[-1][:-1]} = {value};"
-        else:
-            self._statement(op, f"{place} = {value};")
+    def _operand(self, op: Operation, value: SSAValue) -> Expression:
+        plain = self.values[value]
+        is_literal = plain.number is not None and needs_literal(op, plain.number)
+        return self._residents.get(cast(int, plain.number), plain) if is_literal else plain
 
-    def _in_tile(self, op: gpsimd.LoadOp | gpsimd.StoreOp) -> str:
-        return f"{self._text(op.tile)}.row({self._text(op.partition)})[{self._text(op.offset)}]"
+    def _compute(self, op: Operation) -> None:
+        operands = [self._operand(op, operand) for operand in op.operands]
+        if len(op.results) != 1 or (value := expression(op, operands)) is None:
+            types = ", ".join(map(str, op.result_types))
+            raise InputError(f"{op.name} giving ({types}) has no C++ form", where=source_line(op))
+        if isinstance(op, arith.CmpiOp):
+            self.has_constant_comparison |= may_look_constant(op, operands)
+        if op.results[0].first_use is not None:
+            self._define(op, value, may_inline=True)
 
-    def _array(self, array: SSAValue) -> str:
-        type = cast(MemRefType, array.type)
-        sizes = "".join(f"[{size}]" for size in type.get_shape())
-        return f"{type_name(type.element_type)} {self._name(array)}{sizes}"
-
-    def _data(self, op: gpsimd.DataOp) -> None:
-        *outer, columns = op.memref.type.get_shape()
-        with self._braces(f"static const {self._array(op.memref)} =", "};"):
-            rows = [
-                op.values[start : start + columns] for start in range(0, len(op.values), columns)
-            ]
-            spell = "{:#010x}".format if max(op.values) >> 16 else str
-            texts = [", ".join(map(spell, row)) for row in rows]
-            # Rows stay on one line where they fit, so spaces within them are protected.
-            joined = " ".join(f"{{{text}}}," if len(outer) == 1 else f"{text}," for text in texts)
-            if max(map(len, texts)) < _LINE - 8:
-                joined = re.sub(r"(?<!\}), ", ",\0", joined)
-            for line in textwrap.wrap(joined, _LINE - 2 * self._depth):
-                self._line(line.replace("\0", " "))
-
-    def _copy(self, op: gpsimd.CopyOp) -> str:
-        tile, partition, partitions = (
-            self._text(v) for v in (op.tile, op.partition, op.partitions)
-        )
-        local = f"&{self._element(op.buffer, [op.slot])}[0][0]"
-        is_fetch = isinstance(op, gpsimd.FetchOp)
-        if op.row_bytes == nki.tensor_type(op.tile).partition_bytes:
-            return (
-                f"c.{'fetch' if is_fetch else 'flush'}({tile}, {partition}, {partitions}, {local})"
-            )
-        sbuf = f"{tile}.row({partition}) + {self._values[op.column].under('+', False)}"
-        ends, pitches = [sbuf, local], [str(op.row_bytes), "GP_PARTITION_STRIDE"]
-        dst, src = reversed(ends) if is_fetch else ends
-        if partitions == "1":
-            return f"c.dma({dst}, {src}, {op.row_bytes})"
-        src_pitch, dst_pitch = reversed(pitches) if is_fetch else pitches
-        return f"c.dma_2d({dst}, {src}, {op.row_bytes}, {partitions}, {src_pitch}, {dst_pitch})"
-
-    def _start_cursors(self, loop: scf.ForOp) -> list[str]:
-        """Declares a pointer for each array that the loop walks, and gives their steps."""
-        cursors: dict[tuple[str, int], str] = {}
-        for op, walk in walks(loop).items():
-            subscripts = ("0" if index is None else self._text(index) for index in walk.indices)
-            key = (self._text(walk.array) + "".join(f"[{s}]" for s in subscripts), walk.stride)
-            if key not in cursors:
-                cursors[key] = self._fresh(f"{walk.array.name_hint}_at")
-                self._line(f"auto *{cursors[key]} = &{key[0]};")
-            self._walked[op] = f"{cursors[key]}[{walk.offset}]"
-        return [f"{name} += {stride}" for (_, stride), name in cursors.items()]
+    def _scan(self, op: gpsimd.ScanOp) -> None:
+        arguments = [self.text(op.value)]
+        if op.total.first_use is not None:
+            self.line(f"uint32_t {self.name(op.total)};")
+            arguments.append(f"&{self.text(op.total)}")
+        self._define(op, Expression(f"c.exscan_add({', '.join(arguments)})"), may_inline=False)
 
     def _accessed(self, op: memref.LoadOp | memref.StoreOp) -> str:
-        return self._walked.get(op) or self._element(op.memref, op.indices)
+        if op in self._places:
+            return self._places[op]
+        array = self._residents.get(op.memref) or self.values[op.memref]
+        return array.text + "".join(f"[{self.text(index)}]" for index in op.indices)
+
+    def _load_word(self, op: memref.LoadOp, type: str) -> None:
+        element, loaded = widened(op, self._accessed(op)), cast(SSAValue, loaded_word(op))
+        self.statement(op, f"{type} {self.name(loaded, op.res.name_hint)} = {element};")
+
+    def _load(self, op: memref.LoadOp) -> None:
+        if is_variable(op.memref) and stays_current(op):
+            self.values[op.res] = self.values[op.memref]
+        elif (loaded := loaded_word(op)) is None:
+            self._define(op, Expression(self._accessed(op)), may_inline=False)
+        elif may_read_at_use(op) and loaded.name_hint is op.res.name_hint is None:
+            self._define(op, Expression(self._accessed(op)), may_inline=True)
+        elif loaded is op.res:
+            self._define(op, Expression(self._accessed(op)), may_inline=False)
+        else:
+            self._load_word(op, "const uint32_t")
+            self._spelled.add(cast(Operation, loaded.owner))
+
+    def _store(self, op: memref.StoreOp) -> None:
+        place, value = self._accessed(op), self._operand(op, op.value).bare
+        if self.lines[-1].strip() == f"uint32_t {place};":
+            self.lines[-1] = f"{self.lines[-1][:-1]} = {value.text};"
+        elif (
+            value.operator in tuple("+-*&|^") and value.operands and value.operands[0].text == place
+        ):
+            self.statement(op, f"{place} {value.operator}= {value.operands[1].bare.text};")
+        elif value.text != place:
+            self.statement(op, f"{place} = {value.text};")
+
+    def _in_tile(self, op: gpsimd.LoadOp | gpsimd.StoreOp) -> str:
+        return f"{self.text(op.tile)}.row({self.text(op.partition)})[{self.text(op.offset)}]"
+
+    @contextmanager
+    def _in_loop(self, loop: Loop) -> Generator[None]:
+        outer = self._plan, self._places, self._residents
+        wanted = residents(loop)
+        self._plan, self._residents = planned(loop), {} if wanted else self._residents
+        for each in wanted:
+            if isinstance(each, int):
+                name, value = self.fresh("k"), word(each).text
+                self.line(f"const uint32_t {name} = in_register({value});")
+            else:
+                name = self.fresh(f"{each.name_hint}_base")
+                self.line(f"auto *const {name} = in_register({self.text(each)});")
+            self._residents[each] = Expression(name)
+        yield
+        self._plan, self._places, self._residents = outer
 
     def _for(self, op: scf.ForOp) -> None:
         counter, *carried = op.body.block.args
+
+        def walking(places: dict[Operation, str], ahead: bool) -> None:
+            self._places = places
+            self._block(op.body.block, ahead=ahead)
+
+        if self._plan.walks:
+            return CursorLoop(self, op, self._plan, walking).print()
         for variable, initial, result in zip(carried, op.iter_args, op.res, strict=True):
-            self._line(
-                f"{type_name(variable.type)} {self._name(variable)} = {self._text(initial)};"
-            )
-            self._values[result] = self._values[variable]
-        taken, steps = self._taken.copy(), list[str]()
-        if isinstance(factor := op.attributes.get(gpsimd.UNROLL), IntegerAttr):
-            steps = self._start_cursors(op) if cast(IntegerAttr, factor).value.data > 1 else []
-            taken = self._taken.copy()
-            self._line(f"UNROLL({cast(IntegerAttr, factor).value.data})")
-        name, step = self._name(counter), self._text(op.step)
-        advance = ", ".join([f"++{name}" if step == "1" else f"{name} += {step}", *steps])
-        limit = self._values[op.ub].under("<", False)
-        with self._braces(
-            f"for (uint32_t {name} = {self._text(op.lb)}; {name} < {limit}; {advance})"
-        ):
-            self._block(op.body.block, [self._text(variable) for variable in carried])
-        self._taken = taken
+            self.line(f"{type_name(variable.type)} {self.name(variable)} = {self.text(initial)};")
+            self.values[result] = self.values[variable]
+        if gpsimd.UNROLL in op.attributes:
+            self.line(f"UNROLL({unroll_factor(op)})")
+        with self.scope():
+            name, step = self.name(counter), self.text(op.step)
+            advance = f"++{name}" if step == "1" else f"{name} += {step}"
+            test = f"{name} < {self.values[op.ub].bare.under('<', False)}"
+            with self.braces(f"for (uint32_t {name} = {self.text(op.lb)}; {test}; {advance})"):
+                self._block(op.body.block, [self.text(variable) for variable in carried])
 
     def _while(self, op: scf.WhileOp) -> None:
         if op.operands or op.results:
             raise InputError(
                 "an scf.while that carries values has no C++ form", where=source_line(op)
             )
-        *testing, test = op.before_region.block.ops
-        with self._braces("while (true)"):
+        with self.braces("while (true)"):
             start = len(self.lines)
-            for inner in testing:
-                self._op(inner)
-            condition = self._values[test.operands[0]]
+            self._block(test := op.before_region.block)
+            condition = self.values[cast(Operation, test.last_op).operands[0]]
             if len(self.lines) == start:
                 self.lines[-1] = self.lines[-1].replace("(true)", f"({condition.text})")
             else:
-                self._line(f"if (!{condition.under('!', False)}) break;")
+                self.line(f"if (!{condition.under('!', False)}) break;")
             self._block(op.after_region.block)
 
     def _if(self, op: scf.IfOp) -> None:
         for result in op.results:
-            self._line(f"{type_name(result.type)} {self._name(result)};")
-        results, comment = [self._text(result) for result in op.results], self._last_comment
-        with self._braces(f"if ({self._text(op.cond)})"):
+            self.line(f"{type_name(result.type)} {self.name(result)};")
+        results, comment = [self.text(result) for result in op.results], self.last_comment
+        with self.braces(f"if ({self.text(op.cond)})"):
             self._block(op.true_region.block, results)
         if op.false_region.blocks:
             self.lines.pop()
-            with self._braces("} else"):
+            with self.braces("} else"):
                 self._block(op.false_region.block, results)
-        self._last_comment = comment
+        self.last_comment = comment

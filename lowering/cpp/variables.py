@@ -1,9 +1,13 @@
-"""Buffers of no dimensions, which are printed as plain variables."""
+"""Deciding when a value that was read from memory needs no variable of its own."""
 
 from __future__ import annotations
 
-from xdsl.dialects import memref, scf
+from xdsl.dialects import arith, memref, scf
+from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, SSAValue, Use
+
+from gpsimd_compiler.dialects import gpsimd
+from gpsimd_compiler.passes.analysis.op_costs import is_pure
 
 
 def _writes(op: Operation, variable: SSAValue) -> bool:
@@ -29,3 +33,24 @@ def stays_current(load: memref.LoadOp) -> bool:
                 pending.update(use for result in unnamed for use in result.uses)
         op = op.next_op
     return not pending
+
+
+def may_read_at_use(load: memref.LoadOp) -> bool:
+    """Whether spelling it at its use reads the element once, and before any write."""
+    value, op = load.res, load.next_op
+    while op is not None and (user := value.get_user_of_unique_use()) is not None:
+        is_quiet = isinstance(op, memref.LoadOp | memref.AllocaOp) or is_pure(op)
+        if op is not user:
+            if not is_quiet:
+                return False
+        elif isinstance(op, memref.StoreOp | gpsimd.StoreOp | scf.IfOp | scf.ConditionOp):
+            return True
+        elif not is_quiet or isinstance(op, arith.SelectOp):
+            return False
+        else:
+            value = op.results[0]
+            is_shared = value.type != IndexType() and value.has_more_than_one_use()
+            if is_shared or value.name_hint is not None:
+                return not isinstance(op, arith.ExtUIOp | arith.ExtSIOp)
+        op = op.next_op
+    return False

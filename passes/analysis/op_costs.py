@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import IndexType, IntegerAttr, f32, i16
+from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f32, i16, i32
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
@@ -68,6 +69,7 @@ _COSTS: dict[type[Operation], Callable[[Cycles], OpCost]] = {
     memref.StoreOp: lambda c: OpCost(1, c.store),
     gpsimd.LoadOp: lambda c: OpCost(8, c.sbuf_load + 2 * c.load_latency),
     gpsimd.StoreOp: lambda c: OpCost(8, c.sbuf_store + 2 * c.load_latency),
+    gpsimd.HbmOp: lambda c: OpCost(20, 2 * (c.sbuf_load + 2 * c.load_latency)),  # with its check
     gpsimd.BarrierOp: lambda c: _call(c.barrier, 3),
     gpsimd.ScanOp: lambda c: _call(c.scan),
     gpsimd.CoreOp: lambda c: OpCost(1, c.load, c.load_latency),
@@ -78,7 +80,13 @@ _COSTS: dict[type[Operation], Callable[[Cycles], OpCost]] = {
 }
 
 _SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
+_DIVISIONS = (arith.DivUIOp, arith.RemUIOp, arith.DivSIOp, arith.RemSIOp)
+_RUNTIME_CALLS = (gpsimd.CopyOp, gpsimd.DmaOp, gpsimd.WaitOp, gpsimd.BarrierOp, gpsimd.ScanOp)
 _BRANCHES = (scf.IfOp, scf.ConditionOp, arith.SelectOp)
+
+
+def signed(word: int) -> int:
+    return (word + 2**31) % 2**32 - 2**31
 
 
 def integer_constant(value: SSAValue) -> int | None:
@@ -86,6 +94,50 @@ def integer_constant(value: SSAValue) -> int | None:
     if isinstance(op, arith.ConstantOp) and isinstance(op.value, IntegerAttr):
         return op.value.value.data
     return None
+
+
+def hint(op: Operation, name: str, most: float = math.inf) -> float | None:
+    if (given := op.attributes.get(name)) is None:
+        return None
+    if isinstance(given, FloatAttr | IntegerAttr):
+        number = cast("FloatAttr | IntegerAttr", given).value.data
+        if 0 <= number <= most and math.isfinite(number):
+            return number
+    wanted = "a probability" if most == 1 else "a number that is not negative"
+    raise InputError(f"expected {wanted} as {name}, found {given}", where=source_line(op))
+
+
+def unroll_factor(loop: scf.ForOp) -> int:
+    return max(1, int(hint(loop, gpsimd.UNROLL) or 1))
+
+
+def constant_trips(loop: scf.ForOp) -> int | None:
+    """As the C++ compiler knows them."""
+    first, end, step = map(integer_constant, (loop.lb, loop.ub, loop.step))
+    if first is None or end is None or not step:
+        return None
+    return len(range(first % 2**32, end % 2**32, step % 2**32))
+
+
+def is_variable(memory: SSAValue) -> bool:
+    """Whether it is a buffer of one element that no copy names."""
+    return (
+        isinstance(memory.owner, memref.AllocaOp)
+        and not memory.owner.memref.type.get_shape()
+        and all(isinstance(use.operation, memref.LoadOp | memref.StoreOp) for use in memory.uses)
+    )
+
+
+def is_call(op: Operation) -> bool:
+    return isinstance(op, _RUNTIME_CALLS) or is_soft_float(op)
+
+
+def is_pure(op: Operation) -> bool:
+    """Whether it is a few instructions that cannot fail, and so may be moved."""
+    if isinstance(op, _DIVISIONS):
+        return bool(integer_constant(op.rhs))
+    is_arithmetic = op.name.startswith("arith.") and not is_soft_float(op)
+    return is_arithmetic or isinstance(op, gpsimd.MulHighOp | gpsimd.LeadingZerosOp)
 
 
 def is_soft_float(op: Operation) -> bool:
@@ -97,20 +149,33 @@ def is_soft_float(op: Operation) -> bool:
 def takes_immediate(op: Operation, number: int) -> bool:
     """Whether this constant operand needs no register."""
     if isinstance(op, arith.AddiOp | arith.SubiOp):
-        return -128 <= number < 128
+        return -128 <= number < 128 or (abs(number) < 2**15 and number % 256 == 0)
+    if isinstance(op, arith.AndIOp):
+        return 0 < number < 2**16 and not number & number + 1
     if isinstance(op, arith.CmpiOp):
         return -1 <= number <= 8
     if isinstance(op, arith.MuliOp | arith.DivUIOp | arith.RemUIOp):
         return number.bit_count() == 1
-    return isinstance(op, _SHIFTS)
+    return isinstance(op, _SHIFTS) and integer_constant(op.rhs) is not None
+
+
+def needs_literal(op: Operation, number: int) -> bool:
+    """Whether this constant operand is loaded from the literal pool, just as it is."""
+    number = signed(number)
+    if number in MOVI_RANGE or takes_immediate(op, number):
+        return False
+    if isinstance(op, memref.StoreOp):
+        return op.value.type == i32 and signed(integer_constant(op.value) or 0) == number
+    is_plain = is_pure(op) and not isinstance(op, (*_DIVISIONS, arith.BitcastOp, arith.TruncIOp))
+    return is_plain and op.operands[-1].type == i32 and not isinstance(op, arith.IndexCastOp)
 
 
 def _special_case(op: Operation, c: Cycles) -> OpCost | None:
     """Where operands or users make the C++ compiler choose other instructions."""
     if isinstance(op, arith.ExtSIOp) and op.input.type == i16:
         return FREE  # the load extends
-    if isinstance(op, memref.LoadOp | memref.StoreOp) and not op.indices:
-        return FREE  # a variable, in a register
+    if isinstance(op, memref.LoadOp) and isinstance(op.memref.owner, gpsimd.HbmOp):
+        return OpCost(2, c.hbm_load)
     if len(op.operands) != 2 or len(op.results) != 1:
         return None
     left, right = map(integer_constant, op.operands)

@@ -1,22 +1,11 @@
 """Every construct of the operator builder, through C++, on cooperating cores."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from idiom_support import built, cpp_of
 from region_support import reparsed
-from xdsl.dialects.builtin import UNKNOWN_LOC, ModuleOp
-
-from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.operators.code import Code
-
-
-def code_for(ins, outs, names):
-    types = [[nki.TensorType.of(DType.uint32, shape) for shape in side] for side in (ins, outs)]
-    idiom = SimpleNamespace(symbol="listing", ins=types[0], outs=types[1], location=UNKNOWN_LOC)
-    return Code(idiom, names)
+from small_operators import code_for
+from xdsl.dialects.builtin import ModuleOp
 
 
 def listing_set_bits():
@@ -44,7 +33,9 @@ def listing_set_bits():
     return code.finish()
 
 
-@pytest.mark.parametrize("on", ["interpreter", "host", pytest.param("xtensa", marks=pytest.mark.xtensa)])
+@pytest.mark.parametrize(
+    "on", ["interpreter", "host", pytest.param("xtensa", marks=pytest.mark.xtensa)]
+)
 def test_an_operator_with_every_construct(on):
     words = np.random.default_rng(0).integers(0, 2**32, (16, 4), dtype=np.uint32)
     words[4:6] = 0
@@ -62,5 +53,5 @@ def test_it_prints_and_parses():
 
 def test_a_variable_stands_for_its_value_only_until_it_changes():
     text = cpp_of(listing_set_bits())
-    assert "while (rest != 0u) {" in text and "uint32_t length = 0u;" in text
+    assert "while (rest != 0) {" in text and "uint32_t length = 0;" in text
     assert "found[length]" not in text
