@@ -20,6 +20,7 @@ set(runtime ${PROJECT_SOURCE_DIR}/gpsimd_compiler/runtime)
 file(GLOB sources CONFIGURE_DEPENDS ${runtime}/sim/*.cpp)
 add_library(gpsimd_sim STATIC ${sources})
 target_include_directories(gpsimd_sim PUBLIC ${runtime}/include ${runtime})
+target_compile_options(gpsimd_sim PRIVATE -fno-omit-frame-pointer)
 target_compile_features(gpsimd_sim PUBLIC cxx_std_17)
 
 # The runtime, and eight cores on the host.
@@ -27,6 +28,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${runtime}/src/*.cpp ${runtime}/sim/host/*.c
 list(REMOVE_ITEM sources ${runtime}/sim/host/main.cpp)
 add_library(gpsimd_host STATIC ${sources})
 target_link_libraries(gpsimd_host PUBLIC gpsimd_sim Threads::Threads)
+target_compile_options(gpsimd_host PUBLIC -fno-omit-frame-pointer)
 add_library(gpsimd::host ALIAS gpsimd_host)
 
 # The Xtensa instruction simulator.
@@ -48,6 +50,14 @@ function(gpsimd_add_operator target)
   target_compile_options(${target} PRIVATE
     -O2 -ffp-contract=off -fno-exceptions -fno-rtti -fno-threadsafe-statics
     -Wall -Werror -Wno-unused-function)
+  # The hooks of sim/host/hooks.hpp, which cannot be combined with a real sanitizer.
+  if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+    get_target_property(root gpsimd_sim SOURCE_DIR)
+    target_compile_options(${target} PRIVATE
+      -fsanitize=thread -U_FORTIFY_SOURCE
+      -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-builtin-memcmp
+      "SHELL:-include \"${root}/gpsimd_compiler/runtime/sim/host/hooked_memory.h\"")
+  endif()
 endfunction()
 
 if(GPSIMD_BUILD_TESTS)

@@ -23,11 +23,12 @@ struct Fixture {
   Ram ram;
   Sbuf sbuf{0, 1, kTiles};
   Hbm hbm;
-  Channel channel{0, sbuf, hbm, {kWindow, GP_HBM_START}, ram};
+  Sharing sharing{sbuf, kWindow};
+  Channel channel{0, sharing, hbm, GP_HBM_START, ram};
 };
 
 bool is_refused(const Channel &channel, Access access, uintptr_t address, uint32_t size) {
-  return stops([&] { channel.check_untouched(0, access, address, size); });
+  return stops([&] { channel.check_untouched(access, address, size); });
 }
 
 void check_the_ring_cannot_overflow() {

@@ -50,8 +50,8 @@ void check_call_files() {
 uint64_t run_empty_function(uint32_t code_size, uint32_t data_size) {
   // entry a1, 32; movi.n a2, 0; retw.n
   static const uint8_t bytes[kRamBytes] = {0x36, 0x41, 0x00, 0x0C, 0x02, 0x1D, 0xF0};
-  const gp_tile tiles[] = {kByte, kByte};
-  Sbuf sbuf(0, 1, tiles);
+  const gp_tile tiles[] = {kByte, kByte, kByte};  // an output that is an input needs no writing
+  Sbuf sbuf(1, 1, tiles);
   const Image image{bytes, code_size, bytes, data_size, 0x10000, 0, 0, 0};
   return run_on_xtensa(image, sbuf, Hbm(), Costs{}, 100).instructions;
 }

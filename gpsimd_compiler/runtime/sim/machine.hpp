@@ -11,6 +11,7 @@ constexpr uint32_t kCodeBytes = 64 * 1024;
 constexpr uint32_t kStackBytes = 64 * 1024;
 constexpr uint32_t kCopyRowBytes = 16 * 1024;
 constexpr uint32_t kScratchWords = 256;
+constexpr uint32_t kRuntimeScratchWords = 64;
 
 // Fills memory that nothing has written, so that reading it shows in the results.
 constexpr uint8_t kPoison = 0xA5;

@@ -36,9 +36,10 @@ void check_return(const Channel &channel, uint32_t status) {
     stop("core %u returned status %u (%s)", channel.core(), status, explain_status(status).chars);
   }
   if (channel.unfinished() != 0) {
-    stop("core %u returned with %u of its copies unfinished, and their buffers are gone\n"
-         "fix: call c.dma_wait_all() before returning",
-         channel.core(), channel.unfinished());
+    stop_at(channel.oldest().started,
+            "core %u returned with %u of its copies unfinished, and their buffers are gone\n"
+            "fix: call c.dma_wait_all() before returning",
+            channel.core(), channel.unfinished());
   }
 }
 
@@ -48,11 +49,15 @@ void stop_for_stack(uint32_t core, uint32_t bytes_used) {
        core, bytes_used, kStackBytes);
 }
 
-void check_in_step(uint32_t core, Pause pause, Pause first, uint32_t collectives_passed) {
+void check_in_step(const Sharing &sharing, uint32_t core, Pause pause, Pause first,
+                   uint32_t collectives_passed) {
   if (pause == first) return;
-  stop("mismatched barriers: after %u in step, core 0 %s but core %u %s\n"
-       "fix: make the same barrier and scan calls on every core, even on those with no work",
-       collectives_passed, pause_name(first), core, pause_name(pause));
+  const bool both_wait = pause != Pause::kReturned && first != Pause::kReturned;
+  stop_at(sharing.arrival(pause == Pause::kReturned ? 0 : core).place,
+          "mismatched barriers: after %u in step, core 0 %s%s but core %u %s\n"
+          "fix: make the same barrier and scan calls on every core, even on those with no work",
+          collectives_passed, pause_name(first),
+          (both_wait ? sharing.arrival(0).place : Trace()).text().chars, core, pause_name(pause));
 }
 
 }  // namespace gpsimd::sim

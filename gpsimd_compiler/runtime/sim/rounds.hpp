@@ -19,17 +19,19 @@ void check_return(const Channel &channel, uint32_t status);
 [[noreturn]] void stop_for_stack(uint32_t core, uint32_t bytes_used);
 
 // Stops unless a core paused for the same reason as core 0.
-void check_in_step(uint32_t core, Pause pause, Pause first, uint32_t collectives_passed);
+void check_in_step(const Sharing &sharing, uint32_t core, Pause pause, Pause first,
+                   uint32_t collectives_passed);
 
 // Calls `Pause take_turn(core)` on every core, then `end_round()`, until all have returned.
 template <typename TakeTurn, typename EndRound>
-void run_rounds(TakeTurn take_turn, EndRound end_round) {
+void run_rounds(Sharing &sharing, TakeTurn take_turn, EndRound end_round) {
   for (uint32_t round = 0;; ++round) {
     const Pause first = take_turn(0u);
     for (uint32_t core = 1; core < GP_NUM_CORES; ++core) {
-      check_in_step(core, take_turn(core), first, round);
+      check_in_step(sharing, core, take_turn(core), first, round);
     }
     if (first == Pause::kReturned) return;
+    sharing.pass_barrier();
     end_round();
   }
 }

@@ -5,14 +5,6 @@
 namespace gpsimd::sim {
 namespace {
 
-// Zeroed pages, which cost nothing until they are touched.
-void *map_shared(size_t size) {
-  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) stop("the simulator cannot map %zu bytes of memory", size);
-  return memory;
-}
-
 Extent extent_of(const gp_tile &tile) {
   int64_t lowest = 0, highest = 0;
   for (uint32_t dim = 0; dim < 3; ++dim) {
@@ -35,10 +27,15 @@ uint32_t distance(uint32_t point, uint32_t first, uint32_t count) {
 
 }  // namespace
 
+void *map_shared(size_t size) {
+  void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) stop("the simulator cannot map %zu bytes of memory", size);
+  return memory;
+}
+
 Sbuf::Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles)
-    : site_{0, inputs, outputs, 0},
-      bytes_(static_cast<uint8_t *>(map_shared(kSbufBytes))),
-      copiers_(static_cast<Copiers *>(map_shared(kSbufBytes * sizeof(Copiers)))) {
+    : site_{0, inputs, outputs, 0}, bytes_(static_cast<uint8_t *>(map_shared(kSbufBytes))) {
   if (inputs > GP_MAX_ARGS || outputs > GP_MAX_ARGS) stop("the call has too many tiles");
   for (uint32_t tile = 0; tile < tile_count(); ++tile) {
     tiles_[tile] = tiles[tile];
@@ -46,10 +43,7 @@ Sbuf::Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles)
   }
 }
 
-Sbuf::~Sbuf() {
-  munmap(bytes_, kSbufBytes);
-  munmap(copiers_, kSbufBytes * sizeof(Copiers));
-}
+Sbuf::~Sbuf() { munmap(bytes_, kSbufBytes); }
 
 bool Sbuf::tile_holds(uint32_t tile, uint32_t address, uint32_t size) const {
   const Extent &extent = extents_[tile];
@@ -63,6 +57,11 @@ bool Sbuf::holds(uint32_t address, uint32_t size) const {
     if (tile_holds(tile, address, size)) return true;
   }
   return false;
+}
+
+uint32_t Sbuf::first_outside(uint32_t address, uint32_t size) const {
+  for (; size > 1 && holds(address, 1); --size) ++address;
+  return address;
 }
 
 uint32_t Sbuf::next_in_tile(uint32_t first, uint32_t end) const {
@@ -98,32 +97,6 @@ Text Sbuf::describe(uint32_t address) const {
               static_cast<int32_t>(partition - extent.first_partition),
               static_cast<int32_t>(byte - extent.first_byte), tile_name(nearest).chars,
               extent.partitions, extent.row_bytes);
-}
-
-void Sbuf::check_race(uint32_t core, Access access, uint32_t address, uint32_t size) const {
-  // Barriers are built from races on the scratch tile.
-  if (tile_holds(tile_count() - 1, address, size)) return;
-  const uint32_t others = ~(1u << core);
-  for (uint32_t byte = address; byte < address + size; ++byte) {
-    const Copiers &copiers = copiers_[byte];
-    if (copiers.barriers != barriers_) continue;
-    const uint32_t writers = copiers.writers & others;
-    const uint32_t readers = access == Access::kWrite ? copiers.readers & others : 0;
-    if ((writers | readers) == 0) continue;
-    stop("core %u %s %s, which core %d %s with no barrier between them\n"
-         "fix: give each core its own bytes, or call c.dma_wait_all() and then c.barrier()",
-         core, verb(access), describe(byte).chars, __builtin_ctz(writers != 0 ? writers : readers),
-         verb(writers != 0 ? Access::kWrite : Access::kRead));
-  }
-}
-
-void Sbuf::record_copy(uint32_t core, Access access, uint32_t address, uint32_t size) {
-  check_race(core, access, address, size);
-  for (uint32_t byte = address; byte < address + size; ++byte) {
-    Copiers &copiers = copiers_[byte];
-    if (copiers.barriers != barriers_) copiers = {barriers_, 0, 0};
-    (access == Access::kWrite ? copiers.writers : copiers.readers) |= 1u << core;
-  }
 }
 
 }  // namespace gpsimd::sim

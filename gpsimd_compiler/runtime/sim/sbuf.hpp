@@ -1,10 +1,13 @@
-// SBUF as one call sees it: its tiles, their bytes, and which core has copied which of them.
+// SBUF as one call sees it: its tiles and their bytes.
 #pragma once
 
 #include "machine.hpp"
 #include "stop.hpp"
 
 namespace gpsimd::sim {
+
+// Zeroed pages that stay shared across a fork, and cost nothing until they are touched.
+void *map_shared(size_t size);
 
 // The bytes that a tile covers, from its lowest element to its highest, gaps included.
 struct Extent {
@@ -46,25 +49,16 @@ class Sbuf {
   // Whether one tile holds all of these bytes.
   bool holds(uint32_t address, uint32_t size) const;
 
+  // The first of these bytes that no tile holds, else the last of them.
+  uint32_t first_outside(uint32_t address, uint32_t size) const;
+
   // The first address in [first, end) that a tile holds, or `end`. For ranges in one partition.
   uint32_t next_in_tile(uint32_t first, uint32_t end) const;
 
   // Names an address by the nearest tile, for messages.
   Text describe(uint32_t address) const;
 
-  // Stops if, since the last barrier, another core has made a copy that races with this access.
-  void check_race(uint32_t core, Access access, uint32_t address, uint32_t size) const;
-  void record_copy(uint32_t core, Access access, uint32_t address, uint32_t size);
-  void pass_barrier() { ++barriers_; }
-
  private:
-  // Which cores have copied a byte, as bit masks, and after how many barriers.
-  struct Copiers {
-    uint32_t barriers;
-    uint8_t readers;
-    uint8_t writers;
-  };
-
   static constexpr uint32_t kMaxTiles = 2 * GP_MAX_ARGS + 1;
 
   bool tile_holds(uint32_t tile, uint32_t address, uint32_t size) const;
@@ -74,8 +68,6 @@ class Sbuf {
   gp_tile tiles_[kMaxTiles];
   Extent extents_[kMaxTiles];
   uint8_t *bytes_;
-  Copiers *copiers_;
-  uint32_t barriers_ = 0;
 };
 
 }  // namespace gpsimd::sim

@@ -57,6 +57,11 @@ def _explain(tool: str, output: str, sources: Sequence[Path]) -> InputError:
             where=where,
             fix="correct the C++; warnings count as errors, as they do for a device",
         )
+    if "__tsan_atomic" in output:
+        return InputError(
+            "the operator uses atomics, which the cores do not have",
+            fix="give each core its own bytes, and combine them after c.barrier()",
+        )
     if undefined := _UNDEFINED.search(output):
         return InputError(
             f"the operator uses {undefined[1] or undefined[2]}, which nothing defines",

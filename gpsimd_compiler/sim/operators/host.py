@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,15 +11,24 @@ from gpsimd_compiler.diagnostics import CheckError, SourceLine
 from gpsimd_compiler.sim.operators.compiling import (
     LANGUAGE_FLAGS,
     OPERATOR_FLAGS,
+    RUNTIME,
     cached,
     run_tool,
     unity_source,
 )
 from gpsimd_compiler.sim.operators.elf import operator_names
+from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.running import Limits, failure, run_simulator
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 
-_SANITIZER_FLAGS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g")
+_FRAME_POINTERS = "-fno-omit-frame-pointer"
+_LINE_FLAGS = (_FRAME_POINTERS, "-gdwarf-4", "-g1")
+# See runtime/sim/host/hooks.hpp. A compiler cannot combine these with AddressSanitizer.
+_HOOK_FLAGS = (
+    *("-fsanitize=thread", "-U_FORTIFY_SOURCE", "-include", RUNTIME / "sim/host/hooked_memory.h"),
+    *(f"-fno-builtin-{name}" for name in ("memcpy", "memmove", "memset", "memcmp")),
+)
+_SANITIZER_FLAGS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g2")
 # Copies are checked against the real stack, so locals must stay on it.
 _SANITIZER_OPTIONS = "detect_leaks=0:detect_stack_use_after_return=0"
 _SANITIZER_FINDING = re.compile(
@@ -35,7 +45,8 @@ class HostProgram:
     ) -> None:
         compiler = HOST_COMPILER.require()
         sanitizers = _SANITIZER_FLAGS if sanitize else ()
-        flags = (*OPERATOR_FLAGS, "-ffp-contract=off", *sanitizers, *cflags)
+        checks = sanitizers or _HOOK_FLAGS
+        flags = (*OPERATOR_FLAGS, "-ffp-contract=off", *_LINE_FLAGS, *checks, *cflags)
         objects = [folder / f"operator{index}.o" for index in range(len(sources))]
         with ThreadPoolExecutor() as pool:
             runner = pool.submit(_build_runner, compiler, folder)
@@ -47,6 +58,8 @@ class HostProgram:
         libraries = ("-rdynamic", "-pthread", "-ldl", *sanitizers)
         run_tool([*compiler, *objects, runner.result(), *libraries, "-o", self._program])
         self.operators = operator_names(objects)
+        addr2line = shutil.which("addr2line") or shutil.which("llvm-addr2line")
+        self._lines = SourceLines(addr2line, self._program, sources)
 
     def run(self, name: str, call_file: Path, limits: Limits) -> None:
         command = [self._program, name, call_file, str(limits.host_seconds)]
@@ -57,7 +70,7 @@ class HostProgram:
         if finding := _SANITIZER_FINDING.search(result.stderr):
             where = self._first_line_in(result.stderr)
             raise CheckError(f"operator {name}: a sanitizer found {finding[1]}", where=where)
-        raise failure(name, result.returncode, result.stderr)
+        raise failure(name, result.returncode, result.stderr, self._lines)
 
     def _first_line_in(self, report: str) -> SourceLine | None:
         for source in self._sources:
@@ -70,5 +83,5 @@ def _build_runner(compiler: list[str], folder: Path) -> Path:
     """The runtime and the eight cores. At -O1 they build quickly and run fast enough."""
     runner = folder / "host-runner.o"
     source = unity_source(folder / "host-runner.cpp", "src/*.cpp", "sim/*.cpp", "sim/host/*.cpp")
-    command = [*compiler, *LANGUAGE_FLAGS, "-O1", "-c", source, "-o", runner]
+    command = [*compiler, *LANGUAGE_FLAGS, "-O1", _FRAME_POINTERS, "-c", source, "-o", runner]
     return cached(runner, compiler, lambda: run_tool(command))

@@ -19,7 +19,7 @@ from gpsimd_compiler.sim.operators.xtensa import XtensaProgram
 from gpsimd_compiler.target import TRN3
 
 POISON = 0xA5
-"""Every byte of an output before the call, so that one which is never written shows."""
+"""Every byte of an output before the call, so that reading one too early shows."""
 
 
 class OperatorLibrary:

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
+from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.sim.operators.hbm import hbm_addresses
+from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.tiles import TileArgument, descriptor, extent
 
 _COUNTS = struct.Struct("<2H")
@@ -88,9 +89,10 @@ def run_simulator(
         ) from error
 
 
-def failure(operator: str, status: int, report: str, where: SourceLine | None = None) -> CheckError:
+def failure(operator: str, status: int, report: str, lines: SourceLines) -> CheckError:
     """The error for a simulator's report: a message, then perhaps a line that starts "fix: "."""
-    message, _, fix = report.strip().partition("\nfix: ")
+    where, report = lines.resolve(report.strip())
+    message, _, fix = report.partition("\nfix: ")
     if not message:
         cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
         message = f"the simulator ended without a result ({cause})"

@@ -1,7 +1,7 @@
 """Compiles operators for Xtensa, and runs them on the instruction simulator."""
 
 import re
-import subprocess
+import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
@@ -17,6 +17,7 @@ from gpsimd_compiler.sim.operators.compiling import (
     run_tool,
     unity_source,
 )
+from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.running import Counts, Limits, failure, run_simulator
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, XTENSA_LINKER
 from gpsimd_compiler.target import TRN3, Cycles
@@ -51,7 +52,6 @@ class XtensaProgram:
             ]
             runtime = build_runtime(folder)
         self._simulator = simulator.result()
-        self._sources = sources
 
         defined = {s.name for s in elf.global_symbols([*objects, runtime]) if s.is_defined}
         for source, compiled in zip(sources, objects, strict=True):
@@ -59,6 +59,8 @@ class XtensaProgram:
         self._linked = folder / "operators.elf"
         script = RUNTIME / "src/xtensa/operators.ld"
         run_tool([*linker, "--no-relax", "-T", script, runtime, *objects, "-o", self._linked])
+        addr2line = shutil.which(Path(linker[0]).with_name("xtensa-lx106-elf-addr2line"))
+        self._lines = SourceLines(addr2line, self._linked, sources)
 
         self._code, self._data = folder / "code.bin", folder / "data.bin"
         self.code_bytes = self._code.write_bytes(elf.section_bytes(self._linked, ".text"))
@@ -87,21 +89,7 @@ class XtensaProgram:
         result = run_simulator(name, command, limits)
         if result.returncode == 0:
             return Counts(*map(int, result.stdout.split()))
-        report, _, backtrace = result.stderr.partition("\nbacktrace:")
-        raise failure(name, result.returncode, report, self._source_line(backtrace.split()))
-
-    def _source_line(self, backtrace: Sequence[str]) -> SourceLine | None:
-        """The innermost line of the user's sources, looking through inlined functions."""
-        addr2line = Path(XTENSA_LINKER.require()[0]).with_name("xtensa-lx106-elf-addr2line")
-        if not backtrace or not addr2line.exists():
-            return None
-        command = [addr2line, "--inlines", "-e", self._linked, *backtrace]
-        lines = subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
-        sources = {source.resolve(): source for source in self._sources}
-        for file, line in re.findall(r"^(.+):([1-9]\d*)", lines, re.MULTILINE):
-            if source := sources.get(Path(file).resolve()):
-                return SourceLine(str(source), int(line))
-        return None
+        raise failure(name, result.returncode, result.stderr, self._lines)
 
 
 def compile_object(source: Path, output: Path, cflags: Sequence[str] = ()) -> Path:

@@ -74,7 +74,7 @@ def cycles(tmp_path_factory):
             rows = np.zeros((8, 512), np.uint32)
             rows[:, 0] = turns
             library.costs = replace(COSTS, **costs)
-            library.call(name, [tile(rows)], [tile(rows.copy())])
+            library.call(name, [both := tile(rows)], [both])
             return library.last_cycles
 
         yield run

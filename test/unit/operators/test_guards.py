@@ -1,10 +1,14 @@
 """Each rule that a running operator can break ends in a message that names it."""
 
+import shutil
+from itertools import takewhile
+
 import numpy as np
 import pytest
 from unit.operators.support import SOURCES, call, tile
 
 from gpsimd_compiler.diagnostics import CheckError, SourceLine
+from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.sim.operators.running import Limits
 
 BROKEN = SOURCES / "broken.cpp"
@@ -22,24 +26,42 @@ ON_BOTH = {
     "both_write": "core 5 writes partition 2, byte 0 of output 0 (8 partitions of 16 bytes), "
     "which core 2 writes with no barrier",
     "read_while_written": "core 3 reads partition 0, byte 0 of output 0",
-    "barrier_without_wait": "which core 0 reads with no barrier",
+    "barrier_without_wait": "a barrier does not cover a pending copy: core 7 enters it without "
+    "waiting for ticket 1",
     "skip_barrier": "after 1 in step, core 0 waits in c.barrier but core 6 has returned",
-    "mix_collectives": "core 0 waits in c.exscan_add but core 1 waits in c.barrier",
+    "mix_collectives": "but core 1 waits in c.barrier",
+    "extra_barrier": "core 0 has returned but core 3 waits in c.barrier",
     "index_out_of_bounds": "core 4 returned status 32 (bit 32: an index is out of bounds)",
     "wrong_element_size": "differs in size from the tile's elements; bit 256: set by c.fail",
     "large_stack": "bytes of stack, over the budget of 65536",
     "deep_recursion": "bytes of stack, over the budget of 65536",
     "store_past_row": "outside the call's tiles, at partition 0, byte 16 of output 0",
     "load_past_partitions": "outside the call's tiles, at partition 100, byte 0 of input 0",
+    "load_past_row": "core 0 reads outside the call's tiles, at partition 0, byte 16 of input 0",
+    "store_poison_past_row": "core 0 writes outside the call's tiles",
+    "read_before_wait": "core 0 reads bytes that an unfinished copy writes: it has not waited "
+    "for ticket 2",
+    "reuse_before_wait": "core 0 writes bytes that an unfinished copy reads",
+    "memcpy_before_wait": "core 0 reads bytes that an unfinished copy writes",
+    "memset_before_wait": "core 0 writes bytes that an unfinished copy reads",
+    "store_under_own_fetch": "core 0 writes bytes that an unfinished copy reads",
+    "load_unfinished_flush": "which writes bytes that core 0 then reads",
+    "scan_without_wait": "which reads bytes that core 5 then writes",
+    "load_without_barrier": "which core 0 writes with no barrier",
+    "both_store": "core 5 writes partition 2, byte 4 of output 0 (8 partitions of 16 bytes), "
+    "which core 2 writes",
+    "load_after_store": "core 6 reads partition 1, byte 0 of output 0",
+    "store_after_load": "core 6 writes partition 6, byte 0 of input 0 (8 partitions of 16 bytes), "
+    "which core 1 reads",
+    "race_in_scratch": "core 1 writes partition 0, byte 256 of the scratch tile",
+    "skip_one_byte": "output 0 is left unwritten in 1 of its 128 bytes: no core writes "
+    "partition 6, byte 15 of output 0",
+    "large_stack_without_copy": "bytes of stack, over the budget of 65536",
 }
 
 ON_XTENSA = {
     "null_pointer": "writes 4 bytes at 0, outside the call's tiles",
     "divide_by_zero": "core 0 divides by zero",
-    "read_before_wait": "core 0 reads bytes that an unfinished copy writes (ticket 2 of core 0)",
-    "reuse_before_wait": "core 0 writes bytes that an unfinished copy reads (ticket 1 of core 0)",
-    "load_unfinished_flush": "reads bytes that an unfinished copy writes (ticket 1 of core 7)",
-    "load_without_barrier": "which core 0 writes with no barrier",
     "misaligned_load": "reads 4 bytes at the misaligned address",
     "bad_function_pointer": "looks for code at 0, where there is none",
     "vector_bundle": "not known to work on a device (bytes 1f 02 40)",
@@ -55,16 +77,43 @@ def error_of(library, name):
     return caught.value
 
 
-def blamed_line(name):
+def marked_lines(name, mark):
     lines = BROKEN.read_text().splitlines()
-    start = lines.index(f"BROKEN({name}) {{")
-    blamed = next(n for n in range(start, len(lines)) if lines[n].endswith("// blamed"))
-    return SourceLine(str(BROKEN), blamed + 1)
+    start = next(n for n, line in enumerate(lines) if line.startswith(f"BROKEN({name})"))
+    body = takewhile(bool, lines[start:])
+    return [n for n, line in enumerate(body, start + 1) if line.endswith(f"// {mark}")]
+
+
+def check_lines(error, name):
+    for line in marked_lines(name, "blamed"):
+        assert error.where == SourceLine(str(BROKEN), line)
+    for line in marked_lines(name, "mentioned"):
+        assert f"(broken.cpp:{line})" in error.message
 
 
 @pytest.mark.parametrize("name", ON_BOTH)
-def test_broken_rule_is_named(library, on, name):
-    assert ON_BOTH[name] in error_of(library("broken.cpp", on), name).message
+def test_broken_rule_is_named_with_its_lines(library, on, name):
+    error = error_of(library("broken.cpp", on), name)
+    assert ON_BOTH[name] in error.message
+    check_lines(error, name)
+
+
+@pytest.mark.xtensa
+def test_clang_as_the_host_compiler_finds_the_same(monkeypatch):
+    monkeypatch.setenv("CXX", "clang++-22")
+    with OperatorLibrary.build([BROKEN], "host") as broken:
+        for name, words in ON_BOTH.items():
+            error = error_of(broken, name)
+            assert words in error.message
+            check_lines(error, name)
+
+
+def test_without_addr2line_only_the_lines_are_missing(monkeypatch):
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda name: None if "addr2line" in name else which(name))
+    with OperatorLibrary.build([BROKEN], "host") as broken:
+        error = error_of(broken, "read_before_wait")
+    assert error.where is None and error.message.endswith("has not waited for ticket 2")
 
 
 @pytest.mark.xtensa
@@ -73,10 +122,14 @@ def test_xtensa_checks_every_instruction(library, name):
     assert ON_XTENSA[name] in error_of(library("broken.cpp", "xtensa"), name).message
 
 
-@pytest.mark.xtensa
-@pytest.mark.parametrize("name", ["copy_past_partitions", "store_past_row", "read_before_wait"])
-def test_xtensa_names_the_line(library, name):
-    assert error_of(library("broken.cpp", "xtensa"), name).where == blamed_line(name)
+@pytest.mark.parametrize("name", ["null_pointer", "divide_by_zero"])
+def test_crash_has_its_line(library, on, name):
+    check_lines(error_of(library("broken.cpp", on), name), name)
+
+
+@pytest.mark.parametrize("name", ["large_stack", "deep_recursion", "large_stack_without_copy"])
+def test_stack_overflow_has_a_line(library, on, name):
+    assert error_of(library("broken.cpp", on), name).where.file == str(BROKEN)
 
 
 def test_error_has_a_fix(library, on):
@@ -113,12 +166,6 @@ def test_operator_that_blocks_times_out(library, monkeypatch):
     assert "timed out after 0.2 s" in error_of(broken, "block").message
 
 
-def test_missing_wait_gives_wrong_data_on_the_host(library):
-    broken, ones = library("broken.cpp", "host"), np.ones((8, 4), np.uint32)
-    assert call(broken, "read_before_wait", [ones], (8, 4))[0, :2].tolist() == [1, 0]
-    assert call(broken, "reuse_before_wait", [ones], (8, 4))[0, 0] == 99
-
-
 @pytest.mark.parametrize(
     ("name", "finding"),
     [
@@ -130,7 +177,7 @@ def test_missing_wait_gives_wrong_data_on_the_host(library):
 def test_sanitizers_name_the_line(library, name, finding):
     error = error_of(library("broken.cpp", "host", sanitize=True), name)
     assert any(words in error.message for words in finding.split("|"))
-    assert error.where == blamed_line(name)
+    check_lines(error, name)
 
 
 def test_sanitizers_keep_the_other_checks(library):

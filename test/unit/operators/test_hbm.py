@@ -39,6 +39,7 @@ def test_reads_from_first_word_to_last(library, on, name, width, tensor):
     [
         ("copy_row", 300, "reads 4 bytes at byte 1200 of HBM tensor 0 (1200 bytes)"),
         ("copy_row", -1, "reads 4 bytes at byte -4 of HBM tensor 0"),
+        ("load_word", 300, "reads 4 bytes at byte 1200 of HBM tensor 0 (1200 bytes)"),
         ("load_word", 100_000, "at byte 400000 of HBM tensor 0"),
         ("store_word", 2, "writes byte 8 of HBM tensor 0, but mapped tensors are read-only"),
         ("copy_to_hbm", 2, "writes byte 8 of HBM tensor 0, but mapped tensors are read-only"),

@@ -16,7 +16,7 @@ from gpsimd_compiler.sim.operators.compiling import LANGUAGE_FLAGS, RUNTIME, cac
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 from gpsimd_compiler.target import DTYPE_CODES, TRN3
 
-STORE_VALUE = "GPSIMD_OP(op) { gp::Call(call).out<uint32_t>(0).store(0, 0, VALUE); }"
+STORE_VALUE = "GPSIMD_OP(op) { if (!call->core) gp::Call(call).out<int>(0).store(0, 0, VALUE); }"
 
 
 def build_error(path, on, **options):
@@ -40,7 +40,7 @@ def test_flags_reach_the_compiler_and_nothing_is_left_behind(source, on, tmp_pat
 
 def test_only_xtensa_has_sizes_and_counts(library, on):
     working = library("working.cpp", on)
-    count = working.call("write_nothing", [], [tile(np.zeros((1, 1), np.uint8))])
+    count = working.call("write_nothing", [both := tile(np.zeros((1, 1), np.uint8))], [both])
     figures = [count, working.code_bytes, working.data_bytes]
     assert figures == [None] * 3 if on == "host" else min(figures) > 0
 
@@ -63,6 +63,11 @@ def test_compile_error_has_its_line(source, on, text, words):
 def test_undefined_function(source, on):
     path = source('extern "C" void absent(); GPSIMD_OP(op) { absent(); }')
     assert "uses absent, which" in build_error(path, on).message
+
+
+def test_atomics_are_refused(source):
+    path = source("GPSIMD_OP(op) { __atomic_fetch_add(&call->status, 0, __ATOMIC_SEQ_CST); }")
+    assert "atomics, which the cores do not have" in build_error(path, "host").message
 
 
 def test_bad_flag(source):

@@ -54,8 +54,8 @@ def test_only_bytes_that_are_output_and_not_input_are_poisoned(working):
     memory = values.view(np.uint8)
     read = TileArgument(memory, DType.uint32, 0, 2, 0, ((1, 2),))
     written = TileArgument(memory, DType.uint32, 1, 1, 0, ((2, 3),))
-    working.call("write_nothing", [read], [written])
-    assert values.tolist() == [[1] * 6, [1, 1, POISON, 1, POISON, 1]]
+    working.call("increment_in_place", [read], [written])
+    assert values.tolist() == [[1] * 6, [2, 1, POISON + 1, 1, POISON + 1, 1]]
 
 
 def test_queued_copies_of_the_longest_rows_keep_their_order(working):

@@ -94,7 +94,7 @@ def test_count_is_exact_and_leaves_out_waiting(source):
 
     def count(library, turns):
         arguments = np.array([[turns]] + [[1]] * 7, np.uint32)
-        return library.call("count", [tile(arguments)], [tile(arguments.copy())])
+        return library.call("count", [both := tile(arguments)], [both])
 
     with OperatorLibrary.build([operator], "xtensa") as library:
         assert count(library, 1001) - count(library, 1) == 3000

@@ -7,12 +7,11 @@
 #include <unistd.h>
 
 #include "../rounds.hpp"
+#include "frames.hpp"
+#include "hooks.hpp"
 #include "margins.hpp"
 
 uintptr_t gp_host_sbuf_window, gp_host_hbm_window;
-
-// The bounds of this program's image, from the linker.
-extern "C" char __executable_start[], _end[];
 
 namespace gpsimd::sim {
 namespace {
@@ -27,38 +26,40 @@ class HostCore final : public LocalMemory {
  public:
   explicit HostCore(const CoreTask &task)
       : task_(task),
-        channel_(task.core, task.sbuf, task.hbm, {gp_host_sbuf_window, gp_host_hbm_window}, *this) {}
+        channel_(task.core, task.sharing, task.hbm, gp_host_hbm_window, *this) {}
 
   [[noreturn]] void run();
   uint8_t *find(uintptr_t address, uint32_t size) override;
 
-  // For the port layer, which passes its frame address: where the operator's stack ends.
+  // For the port layer and the hooks, which pass their frame address: where the operator's stack ends.
   void check_stack(const void *frame);
   Channel &channel() { return channel_; }
   void pause(Pause reason);
-  void pass_barrier() { task_.sbuf.pass_barrier(); }
+  void pass_barrier() { task_.sharing.pass_barrier(); }
 
-  // Stops with a message if a faulting address has a known cause.
-  void explain_fault(uintptr_t address) const;
+  void check_access(Access access, uintptr_t address, uint32_t size);
+  Trace trace() const;
+  [[noreturn]] void stop_for_fault(int signal, uintptr_t address, const void *context);
 
  private:
   void await_turn() const;
-  void guard_stack() const;
+  void guard_stack();
   void call_operator();
   [[noreturn]] void stack_exceeded(uintptr_t lowest) const;
 
   const CoreTask &task_;
   Channel channel_;
   uintptr_t stack_mapping_ = 0;
+  uintptr_t stack_bottom_ = 0;  // below it, the mapping is a guard
   uintptr_t stack_top_ = 0;
   uintptr_t stack_pointer_ = 0;
+  const void *fault_context_ = nullptr;
 };
 
 HostCore *this_core;
 
-void on_fault(int, siginfo_t *info, void *) {
-  this_core->explain_fault(reinterpret_cast<uintptr_t>(info->si_addr));
-  // Otherwise the access is retried, and now kills the process.
+void on_fault(int signal, siginfo_t *info, void *context) {
+  this_core->stop_for_fault(signal, reinterpret_cast<uintptr_t>(info->si_addr), context);
 }
 
 void catch_faults() {
@@ -70,7 +71,8 @@ void catch_faults() {
   struct sigaction action {};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-  sigaction(SIGSEGV, &action, nullptr);
+  constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  for (int signal : kFaults) sigaction(signal, &action, nullptr);
 }
 
 // Counts processor time, so that a busy machine does not cause a time-out.
@@ -110,15 +112,17 @@ void HostCore::call_operator() {
   }
   await_turn();
   limit_time(task_.seconds);
-  const Sbuf &sbuf = task_.sbuf;
+  const Sbuf &sbuf = task_.sharing.sbuf();
+  locate_operator = [] { return this_core->trace(); };
   check_return(channel_, gp_run_operator(task_.op, &sbuf.site(), sbuf.tiles(), task_.core));
   pause(Pause::kReturned);
 }
 
-void HostCore::guard_stack() const {
+void HostCore::guard_stack() {
   const size_t forbidden = stack_top_ - kStackBytes - kSimulatorStackBytes - stack_mapping_;
   const size_t page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
-  mprotect(reinterpret_cast<void *>(stack_mapping_), forbidden / page * page, PROT_NONE);
+  stack_bottom_ = stack_mapping_ + forbidden / page * page;
+  mprotect(reinterpret_cast<void *>(stack_mapping_), stack_bottom_ - stack_mapping_, PROT_NONE);
 }
 
 void HostCore::await_turn() const {
@@ -143,24 +147,42 @@ uint8_t *HostCore::find(uintptr_t address, uint32_t size) {
 
 void HostCore::check_stack(const void *frame) {
   stack_pointer_ = reinterpret_cast<uintptr_t>(frame);
-  if (!sanitized() && stack_top_ - stack_pointer_ > kStackBytes) stack_exceeded(stack_pointer_);
+  if (stack_top_ - stack_pointer_ > kStackBytes && !sanitized()) stack_exceeded(stack_pointer_);
 }
 
 void HostCore::stack_exceeded(uintptr_t lowest) const {
   stop_for_stack(task_.core, static_cast<uint32_t>(stack_top_ - lowest));
 }
 
-void HostCore::explain_fault(uintptr_t address) const {
-  if (stack_mapping_ <= address && address < stack_top_) stack_exceeded(address);
+void HostCore::check_access(Access access, uintptr_t address, uint32_t size) {
+  if (address - gp_host_sbuf_window < kSbufBytes) {
+    channel_.reach_sbuf(access, address, size);
+  } else if (address - gp_host_hbm_window < kHbmBytes) {
+    task_.hbm.reach(task_.core, access, static_cast<uint32_t>(address - gp_host_hbm_window), size);
+  } else {
+    channel_.check_untouched(access, address, size);
+  }
+}
+
+Trace HostCore::trace() const {
+  if (fault_context_ != nullptr) return trace_signal(fault_context_, stack_bottom_, stack_top_);
+  return trace_from(__builtin_frame_address(0), stack_top_);
+}
+
+void HostCore::stop_for_fault(int signal, uintptr_t address, const void *context) {
+  fault_context_ = context;
+  if (stack_mapping_ <= address && address < stack_bottom_) stack_exceeded(address);
+  // Only code without hooks gets as far as faulting in these two.
   if (address - gp_host_hbm_window < kHbmBytes) {
-    const auto in_hbm = static_cast<uint32_t>(address - gp_host_hbm_window);
-    task_.hbm.reach(task_.core, Access::kRead, in_hbm, 1);
-    task_.hbm.reach(task_.core, Access::kWrite, in_hbm, 1);  // a read would not have faulted
+    check_access(Access::kRead, address, 1);
+    check_access(Access::kWrite, address, 1);  // a read would not have faulted
   }
   if (address - gp_host_sbuf_window < kSbufBytes) {
     stop("core %u loads or stores outside the call's tiles, at %s", task_.core,
-         task_.sbuf.describe(static_cast<uint32_t>(address - gp_host_sbuf_window)).chars);
+         task_.sharing.sbuf().describe(static_cast<uint32_t>(address - gp_host_sbuf_window)).chars);
   }
+  stop("core %u crashed: %s\nfix: look for %s", task_.core, strsignal(signal),
+       signal == SIGFPE ? "a division by zero" : "a wild pointer, or an overrun of a local array");
 }
 
 }  // namespace
@@ -168,8 +190,19 @@ void HostCore::explain_fault(uintptr_t address) const {
 void become_core(const CoreTask &task) {
   HostCore core(task);
   this_core = &core;
-  forbid_other_pages(task.sbuf);
+  forbid_other_pages(task.sharing.sbuf());
   core.run();
+}
+
+void on_access(Access access, const void *address, size_t size) {
+  if (this_core == nullptr || size == 0) return;
+  this_core->check_stack(__builtin_frame_address(0));
+  this_core->check_access(access, reinterpret_cast<uintptr_t>(address),
+                          size < UINT32_MAX ? static_cast<uint32_t>(size) : UINT32_MAX);
+}
+
+void on_function_entry() {
+  if (this_core != nullptr) this_core->check_stack(__builtin_frame_address(0));
 }
 
 }  // namespace gpsimd::sim
@@ -181,17 +214,19 @@ using sim::this_core;
 // Cores take turns, and the system calls between turns order their memory accesses.
 void fence() {}
 
-void start_copy(uint32_t, const Copy &copy) {
+// Inlined into a barrier, these two would have a frame that starts above its buffer.
+__attribute__((noinline)) void start_copy(uint32_t, const Copy &copy) {
   this_core->check_stack(__builtin_frame_address(0));
   this_core->channel().start(copy);
 }
 
-void await_copies(int32_t unfinished) {
+__attribute__((noinline)) void await_copies(int32_t unfinished) {
   this_core->check_stack(__builtin_frame_address(0));
   this_core->channel().finish_until(unfinished);
 }
 
 void await_cores(Collective collective) {
+  this_core->channel().enter_collective();
   this_core->pause(sim::pause_at(collective));
   this_core->pass_barrier();
 }

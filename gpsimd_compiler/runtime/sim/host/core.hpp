@@ -2,13 +2,13 @@
 #pragma once
 
 #include "../hbm.hpp"
-#include "../sbuf.hpp"
+#include "../sharing.hpp"
 
 namespace gpsimd::sim {
 
 struct CoreTask {
   gp_op_fn op;
-  Sbuf &sbuf;
+  Sharing &sharing;
   const Hbm &hbm;
   uint32_t core;
   int socket;  // receives a byte to start a turn, and sends the Pause that ends it

@@ -8,6 +8,7 @@
 
 #include "../rounds.hpp"
 #include "core.hpp"
+#include "hooks.hpp"
 #include "margins.hpp"
 
 namespace gpsimd::sim {
@@ -39,6 +40,7 @@ void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds, const Hbm &hbm) {
   gp_host_hbm_window = reinterpret_cast<uintptr_t>(hbm.bytes());
   gp_host_sbuf_window = reinterpret_cast<uintptr_t>(sbuf.bytes());
   poison_margins(sbuf);
+  Sharing sharing(sbuf, gp_host_sbuf_window);
 
   CoreProcess cores[GP_NUM_CORES];
   for (uint32_t core = 0; core < GP_NUM_CORES; ++core) {
@@ -49,7 +51,7 @@ void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds, const Hbm &hbm) {
     if (cores[core].id == 0) {
       // With only this process's parent holding the other ends, its exit ends every core.
       for (uint32_t other = 0; other <= core; ++other) close(cores[other].socket);
-      become_core({op, sbuf, hbm, core, sockets[1], seconds});
+      become_core({op, sharing, hbm, core, sockets[1], seconds});
     }
     close(sockets[1]);
   }
@@ -62,13 +64,14 @@ void run_on_host(gp_op_fn op, Sbuf &sbuf, double seconds, const Hbm &hbm) {
     }
     return pause;
   };
-  run_rounds(take_turn, [] {});  // each core counts barriers in its own copy of `sbuf`
+  run_rounds(sharing, take_turn, [] {});
 
   for (const CoreProcess &core : cores) {
     close(core.socket);
     waitpid(core.id, nullptr, 0);
   }
   check_margins(sbuf);
+  if (hooked()) sharing.check_outputs_written();  // else plain stores have gone unseen
 }
 
 }  // namespace gpsimd::sim

@@ -1,5 +1,5 @@
-// Catches native loads and stores that miss the call's tiles. Pages without a tile fault; the
-// rest of a page with one, its margin, is poisoned and inspected afterwards.
+// Catches loads and stores that miss the call's tiles in code without hooks. Pages without a tile
+// fault; the rest of a page with one, its margin, is poisoned and inspected afterwards.
 #pragma once
 
 #include "../sbuf.hpp"

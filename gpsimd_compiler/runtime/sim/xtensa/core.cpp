@@ -1,7 +1,5 @@
 #include "core.hpp"
 
-#include <stdio.h>
-
 #include "../../src/words.hpp"
 
 namespace gpsimd::sim {
@@ -183,7 +181,7 @@ Pause Core::take_turn(uint64_t allowance) {
     pc_ = execute(instruction);
   }
   if (pause_ == Pause::kReturned) {
-    print_location = nullptr;  // the operator's frames are gone
+    locate_operator = nullptr;  // the operator's frames are gone
     check_return(memory_.channel(), registers_[10]);
   }
   return pause_;
@@ -260,6 +258,7 @@ uint32_t Core::read_special(uint32_t name) const {
 
 void Core::write_external(uint32_t name, uint32_t value) {
   if (name != xtensa::kSleepUntilCollective) return memory_.write_register(name, value);
+  memory_.channel().enter_collective();
   paused_ = true;
   pause_ = pause_at(static_cast<Collective>(value));
 }
@@ -271,17 +270,16 @@ void Core::stop_for_illegal() const {
        id_, word & 0xFF, word >> 8 & 0xFF, word >> 16 & 0xFF);
 }
 
-void Core::print_backtrace() const {
-  constexpr int kDeepest = 16;
-  fprintf(stderr, "backtrace: %#x", pc_);
+Trace Core::trace() const {
+  Trace trace;
   const uint32_t *window = window_;
-  for (int depth = 0; depth < kDeepest; ++depth) {
+  for (uint32_t address = pc_; trace.add(address);) {
     const uint32_t link = window[0], rotation = 4 * (link >> 30);
     if (rotation == 0 || rotation >= window - registers_) break;
-    fprintf(stderr, " %#x", (link & kAddressMask) - 1);  // within the call instruction
+    address = (link & kAddressMask) - 1;  // within the call instruction
     window -= rotation;
   }
-  fputc('\n', stderr);
+  return trace;
 }
 
 }  // namespace gpsimd::sim

@@ -22,8 +22,7 @@ class Core {
   double arrival() const { return arrival_; }
   void release_at(double time) { release_ = time; }
 
-  // Prints the current address and those of the calls that led to it, innermost first.
-  void print_backtrace() const;
+  Trace trace() const;
 
  private:
   // A register file that is deep enough never to spill: every frame takes 16 bytes of stack.

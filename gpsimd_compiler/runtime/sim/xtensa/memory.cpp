@@ -13,16 +13,15 @@ bool lies_within(uintptr_t address, uint32_t size, uint32_t first, uint32_t end)
 
 }  // namespace
 
-Memory::Memory(uint32_t core, Sbuf &sbuf, const Hbm &hbm, Clock &clock, Memory *const *all,
-               const uint8_t *data, uint32_t data_size)
+Memory::Memory(uint32_t core, Sharing &sharing, const Hbm &hbm, Clock &clock, const uint8_t *data,
+               uint32_t data_size)
     : core_(core),
-      sbuf_(sbuf),
       hbm_(hbm),
       clock_(clock),
-      all_(all),
-      channel_(core, sbuf, hbm, {kSbufWindow, GP_HBM_START}, *this),
+      channel_(core, sharing, hbm, GP_HBM_START, *this),
       data_end_(kDataStart + data_size),
-      tiles_end_(kTilesAddress + sbuf.tile_count() * uint32_t{sizeof(gp_tile)}) {
+      tiles_end_(kTilesAddress + sharing.sbuf().tile_count() * uint32_t{sizeof(gp_tile)}) {
+  const Sbuf &sbuf = sharing.sbuf();
   if (data_size > kStackLimit - kDataStart) stop("%u bytes of data do not fit", data_size);
   memset(ram_, kPoison, sizeof ram_);
   memcpy(ram_ + (kDataStart - kRamStart), data, data_size);
@@ -43,10 +42,13 @@ uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
          core_, verb(access), size, address);
   }
   if (uint8_t *bytes = find(address, size)) {
-    if (channel_.unfinished() != 0) channel_.check_untouched(core_, access, address, size);
+    channel_.check_untouched(access, address, size);
     return bytes;
   }
-  if (address - kSbufWindow < kSbufBytes) return reach_sbuf(access, address, size);
+  if (address - kSbufWindow < kSbufBytes) {
+    clock_.reach_sbuf(access);
+    return channel_.reach_sbuf(access, address, size);
+  }
   if (address >= GP_HBM_START) {
     clock_.load_from_hbm();
     return hbm_.reach(core_, access, address - GP_HBM_START, size);
@@ -57,20 +59,6 @@ uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
   stop("core %u %s %u bytes at %#x, outside the call's tiles and the core's own stack and data\n"
        "fix: check the index or the pointer",
        core_, verb(access), size, address);
-}
-
-uint8_t *Memory::reach_sbuf(Access access, uint32_t address, uint32_t size) {
-  const uint32_t in_sbuf = address - kSbufWindow;
-  if (!sbuf_.holds(in_sbuf, size)) {
-    stop("core %u %s outside the call's tiles, at %s\nfix: check the partition and the index",
-         core_, verb(access), sbuf_.describe(in_sbuf).chars);
-  }
-  for (uint32_t core = 0; core < GP_NUM_CORES; ++core) {
-    all_[core]->channel_.check_untouched(core_, access, address, size);
-  }
-  sbuf_.check_race(core_, access, in_sbuf, size);
-  clock_.reach_sbuf(access);
-  return sbuf_.bytes() + in_sbuf;
 }
 
 uint32_t Memory::read_register(uint32_t name) const {

@@ -21,9 +21,8 @@ constexpr uint32_t kTilesAddress = kSiteAddress + sizeof(gp_site);
 
 class Memory final : public LocalMemory {
  public:
-  // `all` lists the memories of all cores, whose copies this core must not disturb.
-  Memory(uint32_t core, Sbuf &sbuf, const Hbm &hbm, Clock &clock, Memory *const *all,
-         const uint8_t *data, uint32_t data_size);
+  Memory(uint32_t core, Sharing &sharing, const Hbm &hbm, Clock &clock, const uint8_t *data,
+         uint32_t data_size);
 
   const Channel &channel() const { return channel_; }
 
@@ -47,14 +46,11 @@ class Memory final : public LocalMemory {
 
  private:
   uint8_t *reach(Access access, uint32_t address, uint32_t size);
-  uint8_t *reach_sbuf(Access access, uint32_t address, uint32_t size);
   void start_next_copy();
 
   uint32_t core_;
-  Sbuf &sbuf_;
   const Hbm &hbm_;
   Clock &clock_;
-  Memory *const *all_;
   Channel channel_;
   uint32_t data_end_;
   uint32_t tiles_end_;

@@ -1,5 +1,6 @@
 // Operators that break one rule each. All get two uint32 [8, 4] tiles.
-// A line that ends in "// blamed" is the one that the error must name.
+// A line that ends in "// blamed" is the one that the error must name, and one that ends in
+// "// mentioned" must be in its message.
 #include <gpsimd/gpsimd.hpp>
 
 using Words = gp::Tile<uint32_t>;
@@ -30,11 +31,15 @@ BROKEN(copy_long_row) {
   c.dma_wait(c.dma(row, in.row(0), sizeof row));
 }
 
-BROKEN(return_early) { c.flush(out, c.core(), 1, local); }
+BROKEN(return_early) {
+  c.flush(out, c.core(), 1, local);  // blamed
+}
 
 BROKEN(wait_for_no_copy) { c.dma_wait(c.fetch(in, 0, 1, local) + 1); }
 
-BROKEN(both_write) { c.dma_wait(c.flush(out, c.core() == 5 ? 2 : c.core(), 1, local)); }
+BROKEN(both_write) {
+  c.dma_wait(c.flush(out, c.core() == 5 ? 2 : c.core(), 1, local));  // blamed
+}
 
 BROKEN(read_while_written) {
   c.dma_wait(c.flush(out, c.core(), 1, local));
@@ -42,17 +47,24 @@ BROKEN(read_while_written) {
 }
 
 BROKEN(barrier_without_wait) {
-  if (c.core() == 7) c.flush(out, 0, 1, local);
-  c.barrier();
-  if (c.core() == 0) c.dma_wait(c.fetch(out, 0, 1, local));
+  if (c.core() == 7) c.flush(out, 0, 1, local);  // mentioned
+  c.barrier();                                   // blamed
+  if (c.core() == 0) c.dma_wait(c.fetch(out, 0, 1, local));  // mentioned
 }
 
 BROKEN(skip_barrier) {
   c.barrier();
-  if (c.core() != 6) c.barrier();
+  if (c.core() != 6) c.barrier();  // blamed
 }
 
-BROKEN(mix_collectives) { c.core() == 1 ? c.barrier() : void(c.exscan_add(1)); }
+BROKEN(mix_collectives) {
+  if (c.core() != 1) c.exscan_add(1);  // mentioned
+  if (c.core() == 1) c.barrier();      // blamed
+}
+
+BROKEN(extra_barrier) {
+  if (c.core() == 3) c.barrier();  // blamed
+}
 
 BROKEN(index_out_of_bounds) {
   if (c.core() == 4) c.fail(32);
@@ -87,13 +99,17 @@ BROKEN(endless_loop) {
   }
 }
 
-BROKEN(null_pointer) { *reinterpret_cast<volatile uint32_t *>(uintptr_t{in.load(0, 0)}) = 1; }
+BROKEN(null_pointer) {
+  *reinterpret_cast<volatile uint32_t *>(uintptr_t{in.load(0, 0)}) = 1;  // blamed
+}
 
-BROKEN(divide_by_zero) { out.store(c.core(), 0, in.elems() / in.load(0, 0)); }
+BROKEN(divide_by_zero) {
+  out.store(c.core(), 0, in.elems() / in.load(0, 0));  // blamed
+}
 
 BROKEN(read_before_wait) {
   const uint32_t first = c.fetch(in, c.core(), 1, local);
-  c.fetch(in, c.core(), 1, local + 4);
+  c.fetch(in, c.core(), 1, local + 4);  // mentioned
   c.dma_wait(first);
   out.store(c.core(), 0, local[0]);
   out.store(c.core(), 1, local[4]);  // blamed
@@ -101,12 +117,10 @@ BROKEN(read_before_wait) {
 }
 
 BROKEN(reuse_before_wait) {
-  c.flush(out, c.core(), 1, local);
-  local[0] = 99;
+  c.flush(out, c.core(), 1, local);  // mentioned
+  local[0] = 99;                     // blamed
   c.dma_wait_all();
 }
-
-// For the Xtensa simulator.
 
 BROKEN(load_unfinished_flush) {
   if (c.core() == 7) c.flush(out, 0, 1, local);
@@ -118,6 +132,68 @@ BROKEN(load_without_barrier) {
   c.dma_wait(c.flush(out, c.core(), 1, local));
   out.load(0, 0);
 }
+
+BROKEN(memcpy_before_wait) {
+  c.fetch(in, c.core(), 1, local);
+  memcpy(local + 8, local, 16);  // blamed
+  c.dma_wait_all();
+}
+
+BROKEN(memset_before_wait) {
+  c.flush(out, c.core(), 1, local);
+  memset(local, 1, 16);  // blamed
+  c.dma_wait_all();
+}
+
+BROKEN(store_under_own_fetch) {
+  c.fetch(out, c.core(), 1, local);
+  out.store(c.core(), 3, 1);  // blamed
+  c.dma_wait_all();
+}
+
+BROKEN(scan_without_wait) {
+  c.barrier();
+  if (c.core() == 0) c.fetch(in, 5, 1, local);
+  c.exscan_add(1);  // blamed
+  if (c.core() == 5) in.store(5, 2, 1);
+}
+
+BROKEN(both_store) {
+  out.store(c.core() == 5 ? 2 : c.core(), 1, 7);  // blamed
+}
+
+BROKEN(load_after_store) {
+  out.store(c.core(), 0, 1);
+  if (c.core() == 6) out.load(1, 0);  // blamed
+}
+
+BROKEN(store_after_load) {
+  if (c.core() == 1) in.load(6, 0);
+  in.store(c.core(), 0, 1);  // blamed
+}
+
+BROKEN(race_in_scratch) {
+  Words(c.raw()->scratch).store(0, 64, 1);  // blamed
+}
+
+BROKEN(load_past_row) {
+  out.store(c.core(), 0, in.load(c.core(), 4));  // blamed
+}
+
+BROKEN(store_poison_past_row) { out.store(c.core(), 4, 0xA5A5A5A5); }
+
+BROKEN(skip_one_byte) {
+  c.dma_wait(c.dma(out.row(c.core()), local, c.core() == 6 ? 15 : 16));
+}
+
+// Just over the budget, and with no copy.
+BROKEN(large_stack_without_copy) {
+  volatile uint32_t large[16 * 1024];
+  large[in.load(0, 0)] = 1;
+  out.store(c.core(), 0, large[0]);
+}
+
+// For the Xtensa simulator.
 
 BROKEN(misaligned_load) {
   const uintptr_t address = reinterpret_cast<uintptr_t>(local) + 1 + in.load(0, 0);
