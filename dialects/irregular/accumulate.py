@@ -65,11 +65,10 @@ class AccumulateSettings:
 
 @irdl_op_definition
 class AccumulateOp(IdiomOp):
-    """(addresses, bounds, anchors) -> sums. Each element of `sums`, in row-major order, is a cell.
+    """(addresses, bounds) -> sums. Each element of `sums`, in row-major order, is a cell.
 
     It gets the total weight of the entries that name it, over all lists, wrapped to its width.
-    `addresses` is the value of `gp_hbm`, `bounds` is int32, and `anchors` is not read. A list that
-    leaves its tensors is a bounds error.
+    `addresses` is the value of `gp_hbm`. A list that leaves its tensors is a bounds error.
 
     The result is defined if, in each list, the cells ascend. Only those that are left out or have
     no weight may repeat.
@@ -81,9 +80,9 @@ class AccumulateOp(IdiomOp):
 
     def verify_(self) -> None:
         super().verify_()
-        ins = [str(tile.dtype) for tile in self.ins[:2]]
-        if len(self.ins) != 3 or ins != ["int32"] * 2 or self.ins[0].shape != (1, 16):
-            raise VerifyException("expected int32[1, 16] addresses, int32 bounds and anchors")
+        ins = [str(tile.dtype) for tile in self.ins]
+        if ins != ["int32"] * 2 or self.ins[0].shape != (1, 16):
+            raise VerifyException("expected int32[1, 16] addresses and int32 bounds")
         if len(self.outs) != 1 or not self.outs[0].dtype.is_unsigned:
             raise VerifyException("expected one tile of unsigned sums")
         settings: AccumulateSettings = self.settings

@@ -13,7 +13,9 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
+from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.printer import Printer
 
 from gpsimd_compiler.dialects import nki
@@ -49,6 +51,13 @@ class ReadablePrinter(Printer):
             self.print_string(f'"{string}"')
         else:
             self.print_bytes_literal(string.encode("ascii", "backslashreplace"))
+
+    def print_operation_type(self, op: Operation) -> None:
+        """xDSL would print a location inside `scf.while`, where it cannot read one."""
+        if isinstance(op, scf.WhileOp) and not self.print_generic_format:
+            self.print_function_type(op.operand_types, op.result_types)
+        else:
+            super().print_operation_type(op)
 
 
 def _program(module: ModuleOp) -> bytes:

@@ -30,8 +30,9 @@ _MOST_STAGED = 256
 class _Staging:
     """Lays the bounds out in one tile, which starts as zeros, copying whole tiles where it can."""
 
-    def __init__(self, history: History, sources: Sequence[Element | int]) -> None:
-        self.rows, self.columns = 1, 1
+    def __init__(self, history: History, sources: Sequence[Element | int], spare: int) -> None:
+        """Column 0 stays 0, and the next `spare` columns are left to the caller."""
+        self.rows, self.columns = 1, 1 + spare
         self.copies: dict[Hashable, tuple[int, nki.View | int, int]] = {}
         """In program order: the position of each, its source, and its first column."""
         self._at: dict[Element | int, tuple[int, int]] = {0: (0, 0)}
@@ -149,8 +150,7 @@ class Replacement:
         number = self._mapped.index(self._history.names[column.tensor])
         return tuple(Field(number, math.prod(storage.shape), storage.dtype.bits, *column[1:]))
 
-    def _hbm_inputs(self, proposal: Proposal) -> tuple[nki.View, nki.View]:
-        """The addresses, and a byte of each tensor, since NKI may drop one that it never reads."""
+    def _addresses(self, proposal: Proposal) -> nki.View:
         stand_in = new_tile(
             nki.TensorType.of(DType.int32, HBM_TABLE_TYPE.shape, nki.Buffer.private_hbm), HBM_TABLE
         )
@@ -158,25 +158,26 @@ class Replacement:
         table = nki.View.whole(proposal.add(stand_in).tensor)
         addresses = proposal.tile("addresses", table.dtype, table.rows, table.lanes)
         proposal.instruction("dma_copy", dst=addresses, src=table)
-        tensors = list(dict.fromkeys(column.tensor for column in self._format[1:]))
-        anchors = proposal.tile("anchors", DType.uint8, 1, len(tensors))
-        for number, tensor in enumerate(tensors):
-            first = nki.View(tensor, DType.uint8, 0, ((1, 1), (1, 1)))
-            proposal.instruction("dma_copy", dst=anchors.columns(number, 1), src=first)
-        return addresses, anchors
+        return addresses
 
     def _call(
         self, members: Sequence[Operation], rows: int, lanes: int
     ) -> tuple[Proposal, nki.View]:
         history, loops, lists = self._history, self._loops, self._lists
         members = sorted(members, key=history.position.__getitem__)
-        staging = _Staging(history, [source for sources in lists.bounds for source in sources])
+        tensors = list(dict.fromkeys(column.tensor for column in self._format[1:]))
+        staging = _Staging(history, [each for own in lists.bounds for each in own], len(tensors))
         proposal = Proposal(self._kernel, "accumulate", members)
         positions = [position for position, _, _ in staging.copies.values() if position >= 0]
         proposal.before(history.ops[min([history.position[members[0]], *positions])])
-        addresses, anchors = self._hbm_inputs(proposal)
+        addresses = self._addresses(proposal)
         bounds = proposal.tile("bounds", DType.int32, staging.rows, staging.columns)
         proposal.instruction("memset", dst=bounds, value=0)
+        for column, tensor in enumerate(tensors, 1):
+            # NKI may drop an argument that it never reads, so one element of each goes to the call.
+            first = nki.View(tensor, nki.tensor_type(tensor).dtype, 0, ((1, 1), (1, 1)))
+            spare = bounds.first_rows(1).columns(column, 1).reinterpreted(first.dtype)
+            proposal.instruction("dma_copy", dst=spare.columns(0, 1), src=first)
         for position, source, column in staging.copies.values():
             if isinstance(source, int):
                 proposal.instruction("memset", dst=bounds.columns(column, 1), value=source)
@@ -200,7 +201,7 @@ class Replacement:
             expected_entries=round(sum(loop.op.trips * loop.trip.entries for loop in loops)),
         )
         premises = [f"--freeze {name}" for name in lists.frozen]
-        ins = [addresses, bounds, anchors]
+        ins = [addresses, bounds]
         proposal.call(irregular.AccumulateOp, settings, ins, [sums], found=FOUND, premises=premises)
         for use in sums.tensor.uses:
             if isinstance(use.operation, gpsimd.CallOp):

@@ -7,8 +7,12 @@ cell, and then works through its rows in passes that fit the stack, streaming ea
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
+
+from xdsl.dialects import scf
+from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64, i32, i64
+from xdsl.ir import Block
 
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.accumulate import AccumulateOp, AccumulateSettings, Field
@@ -22,8 +26,7 @@ _WINDOW = 512
 _GUESSES = 3
 """Steps of the search that interpolate. Later ones halve, which bounds the worst case."""
 _ZEROS = 256
-_GROUP = 4
-"""Entries whose loads overlap. No two of them have the same cell, unless both add nothing."""
+_UNROLL = 8
 _SPARE = 64
 """Entries fetched beyond those that a pass is expected to need."""
 _EXPECTED_STEPS = 1.5
@@ -47,11 +50,37 @@ def _even(total: int, most: int) -> int:
     return -(-total // -(-total // most))
 
 
+def _carrying_loop(
+    code: Code,
+    begin: Number,
+    end: Number,
+    held: list[Word],
+    trip: Callable[[Word, list[Word]], list[Word]],
+    trips: float,
+) -> list[Word]:
+    """A counted loop in which each trip hands words to the next."""
+    builder, body = code.builder, Block(arg_types=[i32] * (1 + len(held)))
+    body.args[0].name_hint = "i"
+    for argument, word in zip(body.args[1:], held, strict=True):
+        argument.name_hint = f"held_{word.value.name_hint or 'word'}"
+    lower, upper, step = (code.word(number).value for number in (begin, end, 1))
+    loop = scf.ForOp(lower, upper, step, [word.value for word in held], body)
+    loop.attributes |= {
+        gpsimd.UNROLL: IntegerAttr(_UNROLL, i64),
+        gpsimd.TRIPS: FloatAttr(trips, f64),
+    }
+    builder.insert(loop)
+    with builder.inside(body):
+        index, *carried = (Word(builder, argument) for argument in body.args)
+        builder.insert(scf.YieldOp(*(word.value for word in trip(index, carried))))
+    return [Word(builder, result) for result in loop.results]
+
+
 class _Builder:
     def __init__(self, op: AccumulateOp, cores: int, size: _Pass, chunk: int) -> None:
         self._op, self._size, self._chunk = op, size, chunk
         self._settings: AccumulateSettings = op.settings
-        self._code = code = Code(op, ["addresses", "bounds", "anchors", "totals"])
+        self._code = code = Code(op, ["addresses", "bounds", "totals"])
         self._cell, self._weight = self._settings.fields
         self._streams: dict[tuple[int, int], _Stream] = {}
         for field, name in ((self._cell, "entries"), (self._weight, "weights")):
@@ -69,9 +98,9 @@ class _Builder:
         """Fractions have this many bits."""
         self._expected_lists = max(1, self._settings.expected_lists)
 
-    def _read(self, field: Field, entry: Word, ahead: int = 0) -> Word:
+    def _read(self, field: Field, entry: Word) -> Word:
         buffer = self._streams[field.tensor, field.step].buffer
-        return buffer[entry * field.step + (ahead * field.step + field.offset)]
+        return buffer[entry * field.step + field.offset]
 
     @staticmethod
     def _cut(field: Field, word: Word) -> Word:
@@ -153,15 +182,37 @@ class _Builder:
                     opened.set(opened.get() + 1)
         return opened.get().named("lists")
 
-    def _add(self, sums: Array, first_cell: Word, entry: Word, count: int) -> None:
-        """All loads come first, since the compiler would otherwise wait for each."""
-        cells = [self._read(self._cell, entry, k).named("entry") for k in range(count)]
-        is_packed = self._cell[:5] == self._weight[:5]
-        weights = cells if is_packed else [self._read(self._weight, entry, k) for k in range(count)]
-        places = [(self._cut(self._cell, word) - first_cell).named("place") for word in cells]
-        old = [sums[place].named("old") for place in places]
-        for place, before, word in zip(places, old, weights, strict=True):
-            sums[place] = before + self._cut(self._weight, word)
+    def _add_fetched(self, sums: Array, first_cell: Word, count: Word, expected: float) -> None:
+        """The C++ compiler does not hide the wait for a load, so three entries are under way.
+
+        One's sum is loaded before that of the one before is stored. That is safe, since the two
+        have different cells or add nothing.
+        """
+        code, is_packed = self._code, self._cell[:5] == self._weight[:5]
+
+        def read(entry: Number) -> list[Word]:
+            fields = [self._cell] if is_packed else [self._cell, self._weight]
+            return [self._read(field, code.word(entry)) for field in fields]
+
+        def look_up(words: list[Word]) -> list[Word]:
+            place = (self._cut(self._cell, words[0]) - first_cell).named("place")
+            return [place, self._cut(self._weight, words[-1]).named("weight"), sums[place]]
+
+        def store(place: Word, weight: Word, old: Word) -> None:
+            sums[place] = old + weight
+
+        def trip(entry: Word, held: list[Word]) -> list[Word]:
+            following = look_up(held[3:]) + read(entry)
+            store(*held[:3])
+            return following
+
+        with code.when(count > 1, taken=min(1, expected / 2)):
+            held = look_up(read(0)) + read(1)
+            held = _carrying_loop(code, 2, count, held, trip, max(0, expected - 2))
+            store(*held[:3])
+            store(*look_up(held[3:]))
+        with code.when(count.equals(1), taken=0):
+            store(*look_up(read(0)))
 
     def _stream(self, sums: Array, lists: Word, first_cell: Word, end_cell: Word) -> None:
         """Adds the entries from each cursor up to a cell, and moves the cursors there."""
@@ -182,11 +233,7 @@ class _Builder:
                 count = (guess + (guess >> 3) + _SPARE).min(rest).min(self._chunk).named("count")
                 self._fetch(list(self._streams.values()), cursor.get(), count, fetched)
                 below = self._count_below(end_cell, count, fetched)
-                grouped = (below & -_GROUP).named("grouped")
-                with code.loop("i", 0, grouped, _GROUP, trips=added / _GROUP) as entry:
-                    self._add(sums, first_cell, entry, _GROUP)
-                with code.loop("i", grouped, below, trips=(_GROUP - 1) / 2) as entry:
-                    self._add(sums, first_cell, entry, 1)
+                self._add_fetched(sums, first_cell, below, added)
                 cursor.set(cursor.get() + below)
                 stop.set((below < count).pick(0, stop.get()))
             self._cursors[number] = cursor.get()
@@ -216,7 +263,7 @@ class _Builder:
                 end_cell = (first_cell + rows * columns).min(cells).named("end_cell")
                 self._stream(sums, lists, first_cell, end_cell)
             flushed = size.rows * size.columns
-            code.copy(code.tiles[3].at(row, column), sums.at(), columns, rows, expected=flushed)
+            code.copy(code.tiles[2].at(row, column), sums.at(), columns, rows, expected=flushed)
         code.wait()
         return code.finish()
 
@@ -229,7 +276,7 @@ def candidates(op: AccumulateOp, target: Target) -> Iterator[gpsimd.OperatorOp]:
     for chunk_bytes in _CHUNK_BYTES:
         chunk = chunk_bytes // sum(widths.values())
         room = (target.limits.stack_bytes - target.frame_bytes - fixed - chunk_bytes) // size
-        if chunk < _GROUP:
+        if chunk < _SPARE:
             raise DoesNotFit("an entry of its lists is too large for a core's buffers")
         if room < _ZEROS:
             continue

@@ -37,12 +37,12 @@ nki.kernel @k(%postings: !nki.tensor<uint32[6], hbm>, %table: !nki.tensor<int32[
 // CHECK:      nki.kernel @k({{.*}}, %gp_hbm: !nki.tensor<int32[1, 16], hbm>)
 // CHECK-NOT:    %blank
 // CHECK:        nki.dma_copy(dst = %addresses, src = %gp_hbm)
-// CHECK:        nki.dma_copy(dst = %anchors, src = {{.*}}%postings
-// CHECK:        nki.tensor_copy(dst = %bounds[0:1, 1:3], src = %row
+// CHECK:        nki.dma_copy(dst = {{.*}}%bounds{{.*}}, src = {{.*}}%postings
+// CHECK:        nki.tensor_copy(dst = %bounds[0:1, 2:4], src = %row
 // CHECK-NOT:    nki.register
-// CHECK:        gpsimd.call @{{.*}} ins(%addresses, %bounds, %anchors) outs(%sums) {{.*}}hbm = #nki.literal<["postings"]>
+// CHECK:        gpsimd.call @{{.*}} ins(%addresses, %bounds) outs(%sums) {{.*}}hbm = #nki.literal<["postings"]>
 // CHECK-NOT:    nki.fori_loop
 // CHECK:        nki.tensor_copy(dst = %cells, src = %sums
 // CHECK-NEXT:   nki.dma_copy(dst = ap(%scores, {{.*}}), src = %cells)
 // CHECK:      irregular.accumulate {{.*}} -> (!nki.tensor<uint8[8, 1], sbuf>)
-// CHECK-SAME:   cell = [0, 6, 32, 1, 0, 4, 268435455], weight = [0, 6, 32, 1, 0, 0, 15], lists = {{\[}}[0, 1, 2, 2]], cells = 8
+// CHECK-SAME:   cell = [0, 6, 32, 1, 0, 4, 268435455], weight = [0, 6, 32, 1, 0, 0, 15], lists = {{\[}}[0, 2, 3, 2]], cells = 8

@@ -27,7 +27,7 @@ def problem(lists, dtype, shape, cells, is_packed=True):
         hbm = [weight, np.stack([~cell, cell], axis=1).ravel()]
         fields = (1, 2 * cell.size, 32, 2, 1, 0, 2**32 - 1), (0, cell.size, 8, 1, 0, 1, 63)
     bounds = np.cumsum([0, *map(len, lists)]).astype(np.int32)[None]
-    ins = [hbm_table(hbm), bounds, np.zeros((1, 1), np.uint8)]
+    ins = [hbm_table(hbm), bounds]
     spans = tuple((0, k, k + 1, 1) for k in range(len(lists)))
     settings = AccumulateSettings(*fields, spans, cells, sum(map(np.any, lists)).item(), cell.size)
     types = [nki.TensorType.of(DType.of(array.dtype), array.shape) for array in ins]
@@ -44,7 +44,7 @@ def spread(cells, length):
     return np.sort(np.random.default_rng(length).permutation(cells)[:length])
 
 
-@pytest.mark.parametrize("on", ["host", XTENSA])
+@pytest.mark.parametrize("on", ["interpreter", XTENSA])
 @pytest.mark.parametrize(
     ("dtype", "shape", "is_packed"),
     [
