@@ -85,10 +85,20 @@ def _samples(
 def _expecting(
     settings: ScatterAddSettings, layout: ScatterLayout, targets: NDArray[Any]
 ) -> ScatterAddSettings:
-    rows = targets[(targets >= 0) & (targets < layout.rows)].astype(np.int64)
-    owners = rows // (layout.bin_rows * -(-layout.bins // layout.cores))
-    busiest = rows[owners == np.bincount(owners, minlength=1).argmax()]
-    return replace(settings, expected_updates=len(busiest), expected_rows=len(np.unique(busiest)))
+    """The runs are taken to be stretches of the targets, as they are if those come from HBM."""
+    rows = targets.astype(np.int64)
+    share = layout.bin_rows * -(-layout.bins // layout.cores)
+    inside = np.flatnonzero((rows >= 0) & (rows < layout.rows))
+    owners = rows[inside] // share
+    own = inside[owners == np.bincount(owners, minlength=1).argmax()]
+    bins = rows[own] // layout.bin_rows
+    parts = np.unique(bins * layout.runs + own // layout.run_length)
+    return replace(
+        settings,
+        expected_updates=len(own),
+        expected_rows=len(np.unique(rows[own])),
+        expected_runs=round(len(parts) / max(1, len(np.unique(bins)))),
+    )
 
 
 def _propose(
@@ -98,18 +108,26 @@ def _propose(
     staging: Staging,
     sample: _Sample | None,
 ) -> None:
-    table, bits = chain[0].table, rewriting.step_bits(staging.count)
+    table = chain[0].table
     layout = ScatterLayout(table.rows, table.width, staging.columns)
-    point = None if sample is None else rewriting.fraction_bits(sample[1], bits)
+    amounts = None if sample is None else sample[1]
+    bits, point, is_packed = rewriting.FixedPoint.suiting(layout, staging.count, amounts)
     padding = layout.runs * layout.run_length - staging.count
     settings = ScatterAddSettings(
-        table.rows, table.width, padding, chain[0].checked, expected_exact=point is not None
+        table.rows,
+        table.width,
+        padding,
+        chain[0].checked,
+        is_packed,
+        expected_exact=point is not None,
     )
     evenly = np.arange(staging.count) * table.rows // staging.count
     settings = _expecting(settings, layout, evenly if sample is None else sample[0])
 
     targets, updates = rewriting.stage(proposal, ops, staging, layout, chain[-1].scatter)
     steps, exact = rewriting.to_fixed_point(proposal, updates, bits, point or 0)
+    if is_packed:
+        rewriting.pack(proposal, layout, targets, steps)
     outs = [rewriting.tile(proposal, name, type) for name, type in layout.outs.items()]
     sums, are_floats, *exchanged = outs
     premises = [f"--assume {name}" for name in _NEEDS]
@@ -142,8 +160,11 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
             accepted.append((chain, staging, members))
         else:
             decline_idiom(module, members, _FOUND, objection[0], flag=objection[1])
-    samples = _samples(kernel, ops, [chain for chain, _, _ in accepted])
-    for (chain, staging, members), sample in zip(accepted, samples, strict=True):
+    # Chains that are alike go by one sample, and so share an operator.
+    alike = {(chain[0].table, staging.count): chain for chain, staging, _ in reversed(accepted)}
+    samples = dict(zip(alike, _samples(kernel, ops, list(alike.values())), strict=True))
+    for chain, staging, members in accepted:
+        sample = samples[chain[0].table, staging.count]
         _propose(Proposal(kernel, "scatter_add", members), ops, chain, staging, sample)
 
 

@@ -36,11 +36,15 @@ class ScatterAddSettings:
     """How many targets are out of bounds on purpose."""
     checked: bool
     """Whether any further target out of bounds is an error. Otherwise it is skipped."""
+    packed: bool = False
+    """Whether each step shares a word with its target, which takes a width of 1."""
     expected_exact: bool = False
     expected_updates: int = 0
     """Those of the core that has most."""
     expected_rows: int = 0
     """The distinct ones among them."""
+    expected_runs: int = 1
+    """How many runs have updates for one of that core's bins."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +106,15 @@ class ScatterLayout:
         return self.partitions * self.partition_bins
 
     @property
+    def padded_rows(self) -> int:
+        return self.bins * self.bin_rows
+
+    @property
+    def packed_bits(self) -> int:
+        """What a word has left for a step, below a target that may be `padded_rows`."""
+        return 32 - self.padded_rows.bit_length()
+
+    @property
     def ins(self) -> dict[str, nki.TensorType]:
         amounts = (TRN3.partitions, self.columns * self.width)
         return {
@@ -136,9 +149,13 @@ class ScatterAddOp(IdiomOp):
     towards zero `GUARD_BITS` below the last place of the largest, and the total is rounded once,
     to +0.0 if it is zero. Infinities and NaN add as IEEE has it. So no order of summation shows.
 
+    If `packed`, a word of `steps` has a signed step in its lowest `packed_bits`. Above is a target,
+    which replaces the other wherever the steps are used, and is in bounds below `padded_rows`.
+
     The cores exchange their work through the other two. Each row of `runs` has its partitions'
-    targets, each followed by its steps or updates, stably sorted by bin, with those out of bounds
-    in a last bin. `starts` has the word at which each bin starts, and the end.
+    records, last first and then stably sorted by bin, with those out of bounds in a last bin. A
+    record is a target and its steps or updates, or a packed word; those fill the row twice.
+    `starts` has the word at which each bin starts, and the end.
     """
 
     name = "irregular.scatter_add"
@@ -155,19 +172,22 @@ class ScatterAddOp(IdiomOp):
         settings: ScatterAddSettings = self.settings
         if not self.ins:
             raise VerifyException("expected a tile of targets")
-        if not (0 < settings.rows < 1 << 31 and 0 < settings.width <= BIN_ELEMENTS):
+        if not (0 < settings.rows < 1 << 30 and 0 < settings.width <= BIN_ELEMENTS):
             raise VerifyException(
                 f"expected a table of at least one row of 1 to {BIN_ELEMENTS} elements, "
                 f"found {settings.rows} x {settings.width}"
             )
-        if min(settings.padding, settings.expected_updates, settings.expected_rows) < 0:
+        expected = (settings.expected_updates, settings.expected_rows, settings.expected_runs)
+        if min(settings.padding, *expected) < 0:
             raise VerifyException("expected counts of 0 or more")
+        if settings.packed and settings.width > 1:
+            raise VerifyException(f"expected packed steps with a width of 1, not {settings.width}")
         layout = self.layout
         if (words := layout.columns * layout.record_words) > RUN_WORDS:
             raise VerifyException(
                 f"expected at most {RUN_WORDS} targets and updates in a partition, found {words}"
             )
-        for found, expected in ((self.ins, layout.ins), (self.outs, layout.outs)):
-            if found != tuple(expected.values()):
-                listed = ", ".join(f"{k}: {t.dtype}{list(t.shape)}" for k, t in expected.items())
+        for found, tiles in ((self.ins, layout.ins), (self.outs, layout.outs)):
+            if found != tuple(tiles.values()):
+                listed = ", ".join(f"{k}: {t.dtype}{list(t.shape)}" for k, t in tiles.items())
                 raise VerifyException(f"expected the tiles ({listed})")

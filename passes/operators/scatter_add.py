@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 
+from xdsl.dialects import arith
+
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.scatter_add import (
     BIN_ELEMENTS,
@@ -18,28 +20,25 @@ from gpsimd_compiler.dialects.irregular.scatter_add import (
     power_of_two_within,
 )
 from gpsimd_compiler.passes.operators import wide_sums
-from gpsimd_compiler.passes.operators.code import Code, Number, Variable
+from gpsimd_compiler.passes.operators.code import Code, Number, Tile, Variable
 from gpsimd_compiler.passes.operators.words import Flag, Word
 from gpsimd_compiler.target import Target
 
 _ZEROS = 64
-_MOST_UNROLLED_LANES = 8
+_UNROLL = 8
 _PLUS_INFINITY, _MINUS_INFINITY = 0x100, 0x200
 """Noted beside a sum's exponent. NaN counts as both."""
 
 
 def candidates(op: ScatterAddOp, target: Target) -> Iterable[gpsimd.OperatorOp]:
-    widest = max(1, 4 // op.layout.width)
-    batches = {size for size in (1, 2, 4) if size <= widest and op.layout.run_length % size == 0}
-    yield _Operator(op, target, max(batches)).build()
+    yield _Operator(op, target).build()
 
 
 class _Operator:
-    def __init__(self, op: ScatterAddOp, target: Target, batch: int) -> None:
-        """`batch` updates are loaded before the first is used, which hides the loads' latency."""
+    def __init__(self, op: ScatterAddOp, target: Target) -> None:
         self._settings: ScatterAddSettings = op.settings
         self._layout = layout = op.layout
-        self._partitions, self._batch = target.partitions, batch
+        self._partitions = target.partitions
         self._code = code = Code(op, [*layout.ins, *layout.outs])
         self._targets, self._updates, self._steps, self._exact = code.tiles[:4]
         self._sums, self._are_floats, self._runs, self._starts = code.tiles[4:]
@@ -62,27 +61,35 @@ class _Operator:
         )
 
     def build(self) -> gpsimd.OperatorOp:
+        code = self._code
+        with code.loop("word", 0, _ZEROS, unroll=_UNROLL) as word:
+            self._zeros[word] = 0
+        with code.when(self._choose_path(), taken=self._settings.expected_exact):
+            self._share_out(self._steps, self._settings.packed)
+            self._sum_integers()
+        with code.otherwise():
+            self._share_out(self._updates, is_packed=False)
+            self._sum_floats()
+        code.wait()
+        return code.finish()
+
+    def _record_words(self, is_packed: bool) -> int:
+        return 1 if is_packed else self._layout.record_words
+
+    def _share_out(self, amounts: Tile, is_packed: bool) -> None:
+        """Sorts this core's runs, and meets the others with its sums cleared."""
         code, layout = self._code, self._layout
-        is_exact = self._choose_path()
         outside = code.variable("outside", 0)
         own_runs = -(-layout.runs // layout.cores)
         with code.loop("run", code.core * own_runs, self._share_end(layout.runs)) as run:
-            self._sort_run(run, is_exact, outside)
-        with code.loop("word", 0, _ZEROS, unroll=8) as word:
-            self._zeros[word] = 0
+            self._sort_run(run, amounts, is_packed, outside)
         self._clear(self._sum_words)
         code.wait()
         total = code.scan(outside.get())[1] if layout.cores > 1 else outside.get()
         if self._settings.checked:
-            padding = self._settings.padding * layout.record_words
+            padding = self._settings.padding * self._record_words(is_packed)
             with code.when(code.core.equals(0) & total.differs(padding)):
                 code.fail()
-        with code.when(is_exact, taken=self._settings.expected_exact):
-            self._sum_integers()
-        with code.otherwise():
-            self._sum_floats()
-        code.wait()
-        return code.finish()
 
     def _share_end(self, count: int) -> Word:
         return ((self._code.core + 1) * -(-count // self._layout.cores)).min(count)
@@ -103,53 +110,49 @@ class _Operator:
     def _clear(self, words: int) -> None:
         self._code.copy(self._work.at(), self._zeros.at(pitch=0), _ZEROS, -(-words // _ZEROS))
 
-    def _lanes(self) -> Iterable[Number]:
-        if (width := self._layout.width) <= _MOST_UNROLLED_LANES:
-            yield from range(width)
+    def _lanes(self, unroll: int = _UNROLL) -> Iterable[Number]:
+        if (width := self._layout.width) == 1:
+            yield 0
             return
-        with self._code.loop("lane", 0, width, unroll=4) as lane:
+        with self._code.loop("lane", 0, width, unroll=min(width, unroll)) as lane:
             yield lane
 
-    def _bound_of(self, target: Word) -> Word:
+    def _bin_of(self, key: Word, is_packed: bool) -> Word:
         layout = self._layout
-        bin = target >> layout.bin_rows.bit_length() - 1
-        return ((target < layout.rows).pick(bin, layout.bins) + 1).named("bound")
+        bin = key >> layout.bin_rows.bit_length() - 1 + is_packed * layout.packed_bits
+        if is_packed or layout.rows == layout.padded_rows:
+            return bin.min(layout.bins).named("bin")
+        return (key < layout.rows).pick(bin, layout.bins).named("bin")
 
-    def _sort_run(self, run: Word, is_exact: Flag, outside: Variable) -> None:
+    def _sort_run(self, run: Word, amounts: Tile, is_packed: bool, outside: Variable) -> None:
         code, layout, work, bounds = self._code, self._layout, self._work, self._bounds
         first, length, width = run * layout.run_partitions, layout.run_length, layout.width
-        shape = (layout.columns * width, layout.run_partitions)
-        ticket = code.copy(work.at(), self._targets.at(first), layout.columns, shape[1])
-        with code.when(is_exact, taken=self._settings.expected_exact):
-            code.copy(work.at(length), self._steps.at(first), *shape)
-        with code.otherwise():
-            code.copy(work.at(length), self._updates.at(first), *shape)
+        words, keys = self._record_words(is_packed), amounts if is_packed else self._targets
+        ticket = code.copy(work.at(), keys.at(first), layout.columns, layout.run_partitions)
+        if not is_packed:
+            elements = layout.columns * width
+            code.copy(work.at(length), amounts.at(first), elements, layout.run_partitions)
         code.wait(ticket)
-        with code.loop("bound", 0, layout.bins + 2, unroll=4) as bound:
-            bounds[bound] = 0
-        with code.loop("update", 0, length, self._batch) as update:
-            targets = [work[update + step].named("target") for step in range(self._batch)]
-            for bound in [self._bound_of(target) for target in targets]:
-                bounds[bound] = bounds[bound] + layout.record_words
-        outside.set(outside.get() + bounds[layout.bins + 1])
-        start = code.variable("start", 0)
-        with code.loop("bound", 1, layout.bins + 2, unroll=4) as bound:
-            size = bounds[bound].named("size")
-            bounds[bound] = start.get()
-            start.set(start.get() + size)
+        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL) as bin:
+            bounds[bin] = 0
+        with code.loop("update", 0, length, unroll=_UNROLL) as update:
+            bin = self._bin_of(work[update].named("key"), is_packed)
+            bounds[bin] = bounds[bin] + words
+        outside.set(outside.get() + bounds[layout.bins])
+        end = code.variable("end", 0)
+        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL) as bin:
+            end.set(end.get() + bounds[bin])
+            bounds[bin] = end.get()
         code.wait()
-        # Filling a bin moves its bound from its own start to that of the next.
-        with code.loop("update", 0, length, self._batch) as update:
-            targets = [work[update + step].named("target") for step in range(self._batch)]
-            for step, bound in enumerate([self._bound_of(target) for target in targets]):
-                place, source = bounds[bound].named("place"), (update + step) * width + length
-                amount = work[source].named("amount")
-                bounds[bound] = place + layout.record_words
-                self._records[place] = targets[step]
-                for lane in self._lanes():
-                    is_first = isinstance(lane, int) and lane == 0
-                    self._records[place + 1 + lane] = amount if is_first else work[source + lane]
-        code.copy(self._runs.at(run), self._records.at(), self._run_words)
+        # Filling a bin moves its bound from its end to its start.
+        with code.loop("update", 0, length, unroll=_UNROLL if width == 1 else 1) as update:
+            bin = self._bin_of(key := work[update].named("key"), is_packed)
+            bounds[bin] = place = (bounds[bin] - words).named("place")
+            self._records[place] = key
+            for lane in () if is_packed else self._lanes():
+                self._records[place + 1 + lane] = work[update * width + length + lane]
+        for column in range(0, self._run_words, length * words):
+            code.copy(self._runs.at(run, column), self._records.at(), length * words)
         code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
 
     def _own_groups(self, bins: int) -> int:
@@ -177,21 +180,22 @@ class _Operator:
                 column = bin % count * layout.bin_elements
                 place = self._sums.at(bin // count, column, pitch=layout.bin_elements)
             code.copy(place, self._work.at(), layout.bin_elements, bins)
-            with code.when(batches.get() > 0, taken=self._busy_share(bins)):
+            needed = self._busy_share(bins) * (1 - 1 / self._own_groups(bins))
+            with code.when((batches.get() > 0) & (group + 1 < end), taken=needed):
                 self._clear(bins * layout.bin_elements)
 
-    def _expected_records(self, bins: int) -> tuple[float, float]:
+    def _expected_records(self, bins: int, words: int) -> tuple[float, float]:
         """For each group, the batches and the records in one."""
         records = self._settings.expected_updates / self._own_groups(bins)
-        batches = max(1, records / self._layout.run_length)
+        batches = max(1, records * words / self._run_words)
         return batches, records / batches
 
     @contextmanager
-    def _batches(self, bins: int, batches: Variable) -> Generator[Word]:
+    def _batches(self, bins: int, record_words: int, batches: Variable) -> Generator[Word]:
         """Fetches the group's part of as many runs as fit at a time, and gives their words."""
         code, layout = self._code, self._layout
-        trips, records = self._expected_records(bins)
-        parts = layout.runs / trips
+        trips, records = self._expected_records(bins, record_words)
+        parts = min(records, max(1, self._settings.expected_runs / trips))
         run, filled = code.variable("run", 0), self._filled
 
         def part() -> tuple[Word, Word]:
@@ -205,10 +209,10 @@ class _Operator:
             def fits() -> Flag:
                 return (run.get() < layout.runs) & (filled.get() + part()[1] <= self._run_words)
 
-            with code.repeat(fits, trips=parts):
+            with code.repeat(fits, trips=layout.runs / trips):
                 start, words = part()
-                with code.when(words > 0, taken=min(1, records / parts)):
-                    size = max(1, records / parts) * layout.record_words
+                with code.when(words > 0, taken=min(1, parts * trips / layout.runs)):
+                    size = records / max(1, parts) * record_words
                     src = self._runs.at(run.get(), start)
                     code.copy(self._records.at(filled.get()), src, words, expected=size)
                 filled.set(filled.get() + words)
@@ -219,39 +223,37 @@ class _Operator:
 
     def _sum_integers(self) -> None:
         code, layout, bins = self._code, self._layout, self._integer_bins
-        size, records = layout.record_words, self._expected_records(bins)[1]
-
-        def add(first: Word, count: int, first_row: Word) -> None:
-            places = [first + step * size for step in range(count)]
-            rows = [self._records[place].named("target") for place in places]
+        size, work = self._record_words(self._settings.packed), self._work
+        trips, unroll = self._expected_records(bins, size)[1], _UNROLL if layout.width == 1 else 1
+        with (
+            self._groups(bins) as (first_row, batches),
+            self._batches(bins, size, batches) as words,
+            code.loop("record", 0, words, size, unroll=unroll, trips=trips) as record,
+        ):
+            key = self._records[record].named("key")
+            if self._settings.packed:
+                at = ((key >> layout.packed_bits) - first_row).named("at")
+                spare = 32 - layout.packed_bits
+                work[at] = work[at] + (key << spare).combined(arith.ShRSIOp, spare) | 1
+                return
+            start = ((key - first_row) * layout.width).named("start")
             for lane in self._lanes():
-                steps = [self._records[place + 1 + lane].named("step") for place in places]
-                for row, step in zip(rows, steps, strict=True):
-                    at = ((row - first_row) * layout.width + lane).named("at")
-                    self._work[at] = self._work[at] + step | 1
-
-        with self._groups(bins) as (first_row, batches), self._batches(bins, batches) as words:
-            stride = self._batch * size
-            even = (words - words % stride).named("even") if self._batch > 1 else words
-            with code.loop("record", 0, even, stride, trips=records / self._batch) as record:
-                add(record, self._batch, first_row)
-            if self._batch > 1:
-                with code.loop("record", even, words, size, trips=min(records, 1)) as record:
-                    add(record, 1, first_row)
+                work[start + lane] = work[start + lane] + self._records[record + 1 + lane] | 1
 
     def _terms(self, words: Word, first_row: Word, trips: float) -> Iterable[tuple[Word, Word]]:
         """Loops over the updates of a batch, as an element of the group and the bits for it."""
         code, layout = self._code, self._layout
         with code.loop("record", 0, words, layout.record_words, trips=trips) as record:
             start = ((self._records[record] - first_row) * layout.width).named("start")
-            with code.loop("lane", 0, layout.width) as lane:
-                yield (start + lane).named("at"), self._records[record + 1 + lane].named("bits")
+            for lane in self._lanes(unroll=1):
+                yield start + lane, self._records[record + 1 + lane].named("bits")
 
     def _sum_floats(self) -> None:
         """Finds each sum's largest term, adds at that scale, and rounds."""
         code, work, bins = self._code, self._work, self._float_bins
         highs, scales, touched = (part * bins * self._layout.bin_elements for part in (1, 2, 3))
-        trips, records = self._expected_records(bins)
+        size = self._layout.record_words
+        trips, records = self._expected_records(bins, size)
         sums = self._settings.expected_rows * self._layout.width / self._own_groups(bins)
         fresh = self._settings.expected_rows / max(1, self._settings.expected_updates)
 
@@ -267,7 +269,7 @@ class _Operator:
 
         with self._groups(bins) as (first_row, batches):
             count = code.variable("count", 0)
-            with self._batches(bins, batches) as words:
+            with self._batches(bins, size, batches) as words:
                 for at, bits in self._terms(words, first_row, records):
                     scale = work[at + scales].named("scale")
                     work[at + scales] = scale.max(wide_sums.exponent_of(bits))
@@ -276,7 +278,7 @@ class _Operator:
                         count.set(count.get() + 1)
             with code.when(batches.get() <= 1, taken=trips <= 1):
                 add(self._filled.get(), first_row)
-            with code.otherwise(), self._batches(bins, batches) as words:
+            with code.otherwise(), self._batches(bins, size, batches) as words:
                 add(words, first_row)
             with code.loop("sum", 0, count.get(), trips=sums) as number:
                 at = work[number + touched].named("at")

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import numpy as np
@@ -19,7 +20,7 @@ from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import Indices as Tags
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.target import FLOAT32_EXACT, TRN3
 
 UNKNOWN, ZERO, ONE = 0, 1, 2
 """The numbers that are not handed out. UNKNOWN is also the tag of unwritten memory."""
@@ -30,6 +31,7 @@ _CODES[DType.uint32] = _CODES[DType.int32]
 _MOST_TRACKED = 1 << 20
 """Elements of a tensor in HBM that the kernel writes."""
 _KEEP_LANE = 255
+_KEEP_WHOLE = frozenset({"add", "subtract", "minimum", "maximum"})
 
 
 def numbers(tags: Tags, dtype: DType) -> Tags | None:
@@ -102,8 +104,8 @@ class Identities:
 
     def _read_input(self, view: nki.View) -> Tags:
         offsets, owner = pattern_offsets(view.pattern, view.offset), view.tensor.owner
-        if isinstance(owner, nki.ConstantOp) and (array := owner.array) is not None:
-            values = array.ravel()[offsets].astype(np.float32)
+        if isinstance(owner, nki.ConstantOp):
+            values = owner.array.ravel()[offsets].astype(np.float32)
             if not view.storage.dtype.is_integer and np.isin(values, (0, 1)).all():
                 return _tagged(np.where(values == 1, ONE, ZERO), view.storage.dtype, True)
         if view.buffer.on_chip:
@@ -133,17 +135,13 @@ class Identities:
                 continue
             if result is not None and parameter == "dst":
                 self._write(view, result)
-            elif self._storage_is_static(op, view):
+            elif not op.regions and view.index is None and view.size <= _MOST_TRACKED:
                 self._write(view, self.fresh(view)[1])
             else:
                 self._forget(view)
         for access in accesses:
             if self._last_use[tensor := cast(nki.View, access.target).tensor] is op:
                 self._tags.pop(tensor, None)
-
-    @staticmethod
-    def _storage_is_static(op: Operation, view: nki.View) -> bool:
-        return not op.regions and view.index is None and view.size <= _MOST_TRACKED
 
     def _moved(self, op: nki.InstructionOp) -> Tags | None:
         arguments = op.arguments
@@ -155,6 +153,8 @@ class Identities:
                 return _tagged(np.full(dst.size, number), dst.dtype, True)
             case "dma_copy" | "tensor_copy" if arguments.get("oob_mode") != "skip":
                 return self._converted(op.view("src"), dst, arguments["engine"] == "scalar")
+            case "tensor_scalar":
+                return self._computed(op)
             case "activation" if _is_plain_copy(arguments):
                 return self._converted(op.view("data"), dst, True)
             case "dma_transpose" if len(op.view("src").shape) == 2:
@@ -170,6 +170,30 @@ class Identities:
                 return self._shuffled(op.view("src"), dst, arguments["shuffle_mask"])
             case _:
                 return None
+
+    def _computed(self, op: nki.InstructionOp) -> Tags | None:
+        """Arithmetic that only moves integers, or that keeps them whole in float32."""
+        arguments, dst, data = op.arguments, op.view("dst"), op.view("data")
+        if (values := numbers(tags := self.read(data), data.dtype)) is None:
+            return None
+        steps = [(arguments[f"op{n}"], arguments[f"operand{n}"]) for n in (0, 1)]
+        steps = [(name, operand) for name, operand in steps if name is not None]
+        match steps:
+            case [("add" | "multiply" as name, nki.View() as column)] if column.index is None:
+                if (values == (ZERO if name == "add" else ONE)).all() and column.lanes == 1:
+                    spread = replace(column, pattern=(column.pattern[0], (0, dst.lanes)))
+                    is_integer = are_integers(self.read(column))
+                    return self._converted(spread, dst, True) if is_integer else None
+            case [("add", 0) | ("multiply", 1)] if are_integers(tags):
+                return self._converted(data, dst, True)
+            case _:
+                pass
+        # Repeated products could reach infinity.
+        operators = _KEEP_WHOLE | ({"multiply"} if data.dtype.is_integer else set[str]())
+        is_whole = all(name in operators and _is_whole(operand) for name, operand in steps)
+        if is_whole and are_integers(tags) and dst.dtype is DType.float32:
+            return self.fresh(dst)[1] | _INTEGER
+        return None
 
     def _transposed(self, src: nki.View, dst: nki.View) -> Tags | None:
         tags = self._converted(src, dst, False)
@@ -233,6 +257,10 @@ class Identities:
         tags = self.read(dst)
         tags[is_moved] = self.read(src)[sources[is_moved]]
         return tags
+
+
+def _is_whole(operand: nki.Argument) -> bool:
+    return isinstance(operand, int | float) and abs(operand) <= FLOAT32_EXACT and operand % 1 == 0
 
 
 def _is_plain_copy(arguments: nki.Arguments) -> bool:

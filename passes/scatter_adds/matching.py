@@ -96,8 +96,12 @@ _Value = _Equality | _Totals | _Rows | _Sums
 
 
 def has_key_instructions(ops: Sequence[Operation]) -> bool:
-    scatters = (op for op in ops if isinstance(op, nki.InstructionOp) and _is_scatter(op))
-    return any(nki.is_instruction(op, "nc_matmul") for op in ops) and any(True for _ in scatters)
+    instructions = [op for op in ops if isinstance(op, nki.InstructionOp)]
+    return (
+        any(op.instruction == "nc_matmul" for op in instructions)
+        and any(map(_is_scatter, instructions))
+        and any("equal" in map(op.given_arguments.get, ("op", "op0")) for op in instructions)
+    )
 
 
 def _is_scatter(op: nki.InstructionOp) -> bool:

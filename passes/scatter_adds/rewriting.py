@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,28 @@ _ROUNDED_BITS = 22
 _MOST_FRACTION_BITS = 64
 
 
-def step_bits(count: int) -> int:
-    """The signed width of an update in fixed point, so that twice any sum fits a word."""
-    return min(_ROUNDED_BITS, 31 - count.bit_length())
+class FixedPoint(NamedTuple):
+    """The updates that are summed as integers. Any others cost time, and nothing else."""
+
+    bits: int
+    """With the sign."""
+    point: int | None
+    """How many are after the point. None if the updates are not expected to fit."""
+    is_packed: bool
+
+    @staticmethod
+    def suiting(layout: ScatterLayout, count: int, sample: NDArray[Any] | None) -> FixedPoint:
+        # Twice any sum must fit a word.
+        bits = min(_ROUNDED_BITS, 31 - count.bit_length())
+        fewer = min(bits, layout.packed_bits - 1)
+        if sample is None:
+            return FixedPoint(bits, None, False)
+        if layout.width == 1 and (point := _point(sample, fewer)) is not None:
+            return FixedPoint(fewer, point, True)
+        return FixedPoint(bits, _point(sample, bits), False)
 
 
-def fraction_bits(updates: NDArray[Any], bits: int) -> int | None:
+def _point(updates: NDArray[Any], bits: int) -> int | None:
     """Where to put the point so that these fit, with the spare bits shared between both ends."""
     values = np.unique(updates.astype(np.float64))
     if not (abs(values) < 2 ** (bits - 1)).all():
@@ -105,6 +121,21 @@ def to_fixed_point(
     proposal.instruction("tensor_tensor", dst=work, data1=work, data2=updates, op="equal")
     proposal.instruction("tensor_reduce", dst=exact, op="minimum", data=work, axis=1)
     return steps, exact
+
+
+def pack(proposal: Proposal, layout: ScatterLayout, targets: nki.View, steps: nki.View) -> None:
+    """Puts each target above its step, with `padded_rows` for any that is out of bounds."""
+    keys = proposal.tile("keys", DType.int32, *targets.shape)
+    unsigned, field = targets.reinterpreted(DType.uint32), layout.packed_bits
+    _scalar(proposal, keys, unsigned, "minimum", layout.rows)
+    if layout.rows < layout.padded_rows:
+        outside = proposal.tile("outside", DType.float32, *targets.shape)
+        _scalar(proposal, outside, keys, "equal", layout.rows)
+        _scalar(proposal, outside, outside, "multiply", layout.padded_rows)
+        proposal.instruction("tensor_tensor", dst=keys, data1=keys, data2=outside, op="maximum")
+    _scalar(proposal, keys, keys, "left_shift", field)
+    _scalar(proposal, steps, steps, "bitwise_and", (1 << field) - 1)
+    proposal.instruction("tensor_tensor", dst=steps, data1=steps, data2=keys, op="bitwise_or")
 
 
 def read_once(proposal: Proposal, tiles: Sequence[nki.View], into: nki.View) -> None:
