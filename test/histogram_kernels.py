@@ -180,7 +180,12 @@ def used_further(sizes):
     return [scalar(each, nl.subtract, 3.5) for each in exclusive(sizes)]
 
 
-ENDINGS = [counts_only, inclusive, exclusive, running, used_further]
+def cumulative(sizes):
+    nisa.tensor_scalar_cumulative(ends := tile(*sizes.shape), sizes, nl.multiply, nl.add, 1.0)
+    return [ends, sizes]
+
+
+ENDINGS = [counts_only, inclusive, exclusive, running, used_further, cumulative]
 
 
 def even_bins(count, width, first=0):

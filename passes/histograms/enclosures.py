@@ -141,7 +141,13 @@ def _shifted(x: Enclosure, count: Enclosure) -> Enclosure:
     return Enclosure(np.where(straddles, 0, low), np.where(straddles, 2**32 - 1, high))
 
 
-OPERATORS: dict[str, Callable[..., Enclosure]] = {
+_UNARY: dict[str, Callable[[Enclosure], Enclosure]] = {
+    "relu": lambda x: Enclosure(np.maximum(x.low, 0), np.maximum(x.high, 0)),
+    "abs": _magnitude,
+    "square": lambda x: _rounded(_product(_magnitude(x), _magnitude(x))),
+    "sign": lambda x: Enclosure(np.sign(x.low), np.sign(x.high), x.negative_zero),
+}
+_BINARY: dict[str, Callable[[Enclosure, Enclosure], Enclosure]] = {
     "add": lambda a, b: _rounded(_sum(a, b)),
     "subtract": lambda a, b: _rounded(_difference(a, b)),
     "multiply": lambda a, b: _rounded(_product(a, b)),
@@ -151,17 +157,13 @@ OPERATORS: dict[str, Callable[..., Enclosure]] = {
     "integer_multiply": _product,
     "maximum": _extreme(np.maximum),
     "minimum": _extreme(np.minimum),
-    "relu": lambda x: Enclosure(np.maximum(x.low, 0), np.maximum(x.high, 0)),
-    "abs": _magnitude,
-    "square": lambda x: _rounded(_product(_magnitude(x), _magnitude(x))),
-    "sign": lambda x: Enclosure(np.sign(x.low), np.sign(x.high), x.negative_zero),
     "equal": lambda a, b: _truth(*_equal(a, b)),
     "not_equal": lambda a, b: _truth(*(~each for each in reversed(_equal(a, b)))),
     "less": lambda a, b: _truth(a.high < b.low, a.low < b.high),
     "less_equal": lambda a, b: _truth(a.high <= b.low, a.low <= b.high),
     "greater": lambda a, b: _truth(a.low > b.high, a.high > b.low),
     "greater_equal": lambda a, b: _truth(a.low >= b.high, a.high >= b.low),
-    "select": _selected,
     "agreed": _agreed,
     "right_shift": _shifted,
 }
+OPERATORS: dict[str, Callable[..., Enclosure]] = {**_UNARY, **_BINARY, "select": _selected}

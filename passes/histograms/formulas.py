@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -277,7 +278,7 @@ class Formulas:
         if self._given["op1"] != "add" or not starts_afresh(self._op) or has_words:
             raise Untracked
         addends = self._step(self._floats("src"), 0, "imm0")
-        return self._scan(self._terms.filled(0), lambda a, b: self._apply("add", a, b), addends)
+        return self._scan(self._terms.filled(0), partial(self._apply, "add"), addends)
 
 
 def starts_afresh(op: nki.InstructionOp) -> bool:

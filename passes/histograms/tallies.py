@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import cast
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -56,7 +56,7 @@ ZERO = Tally(frozenset(), 1.0, 0, 0)
 
 @cache
 def _precision(dtype: DType) -> tuple[int, float, float]:
-    facts = ml_dtypes.finfo(dtype.numpy)
+    facts = cast(Any, ml_dtypes).finfo(dtype.numpy)
     return facts.nmant + 1, float(facts.smallest_normal), float(facts.max)
 
 

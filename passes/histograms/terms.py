@@ -195,7 +195,7 @@ class Terms:
         are_shared: list[bool] = (cells.sites == cells.sites[:, :1]).all(axis=1).tolist()
         for row, where, is_shared in zip(cells.terms, cells.sites, are_shared, strict=True):
             if (key := (row.tobytes(), is_shared)) not in made:
-                operands = [self.all[number] for number in row.tolist()]
+                operands: list[Term] = [self.all[number] for number in row.tolist()]
                 bounds: list[Term] = []
                 if operator not in SUMS and not is_shared and len(set(operands)) > 1:
                     operands = [_unbounded(each, operator, bounds) for each in operands]

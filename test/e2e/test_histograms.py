@@ -244,3 +244,74 @@ def test_stores_do_not_join_across_a_read_of_the_first():
         return [first, nl.load(both)]
 
     only_histogram(counting(KEYS, BINS, ending=ending))
+
+
+def test_a_scan_in_integers():
+    def ending(sizes):
+        sizes, ends = spell.copied(sizes, nl.int32), tile(1, 4, nl.int32)
+        nisa.tensor_tensor_scan(ends, tile(1, 4, value=0.0), sizes, 0.0, nl.add, nl.add)
+        return [pair(ends, nl.subtract, sizes, nl.int32)]
+
+    assert only_histogram(counting(KEYS, BINS, ending=ending)).sums
+
+
+def test_several_tokens_in_a_row_and_sums_in_psum():
+    def kernel(x):
+        keys, ones, sums = nl.load(x), tile(12, 1, value=1.0), tile(1, 4, buffer=nl.psum)
+        for n, (low, high) in enumerate(BINS):
+            flags = spell.compared(keys, low, high).reshape((12, 2, 2))
+            nisa.tensor_reduce(found := tile(12, 2), nl.maximum, flags, axis=(2,))
+            for token in range(2):
+                nisa.nc_matmul(sums[:, n : n + 1], ones, found[:, token : token + 1])
+        return stored(spell.copied(sums))
+
+    assert only_histogram(Case(kernel, {"x": KEYS})).group == 2
+
+
+def test_counts_that_a_run_time_loop_reads_and_changes():
+    def ending(sizes):
+        nisa.register_move(trips := nisa.register_alloc(), 3)
+        for _ in nl.dynamic_range(trips):
+            nisa.tensor_tensor(sizes, sizes, sizes, nl.add)
+        return [sizes]
+
+    only_histogram(counting(KEYS, BINS, ending=ending))
+
+
+def test_an_accumulator_that_a_later_instruction_goes_on_with():
+    def ending(sizes):
+        total, zeros = tile(12, 1), tile(12, 4, value=0.0)
+        go_on = nisa.reduce_cmd.reduce
+        nisa.tensor_scalar_reduce(zeros, zeros, nl.add, 0.0, nl.add, total, reduce_cmd=go_on)
+        return [sizes, total]
+
+    only_histogram(counting(KEYS, BINS, row=spell.each_key_fused, ending=ending))
+
+
+def test_random_formulas_on_every_key():
+    """Whatever is taken for a bin must give the same counts, on keys from all over their type."""
+    rng, raised = np.random.default_rng(1), 0
+    keys = np.repeat(np.arange(-128, 128, dtype=np.int8), rng.integers(1, 9, 256))
+    x = rng.permutation(keys)[:1000].reshape(125, 8)
+    binary = [nl.add, nl.subtract, nl.multiply, nl.maximum, nl.minimum, nl.less, nl.not_equal]
+    numbers, dtypes = [-3.0, -0.0, 0.3, 1.0, 2.5, 40.0, 3e37], [nl.float32, nl.float16, nl.uint8]
+
+    def pick(choices):
+        return choices[rng.integers(len(choices))]
+
+    for _ in range(40):
+        plan = [(pick(binary), pick([None, *numbers]), pick(dtypes)) for _ in range(3)]
+        last, row = pick([nl.greater, nl.equal, nl.minimum]), pick(spell.ROWS[:5])
+
+        def inside(keys, low, high, plan=plan, last=last):
+            value = first = scalar(keys, nl.subtract, low + 20.0)
+            for op, number, dtype in plan:
+                step = (
+                    partial(pair, b=first) if number is None else partial(scalar, operand0=number)
+                )
+                value = step(value, op, dtype=dtype)
+            return pair(scalar(value, last, 1.0), nl.multiply, spell.compared(keys, low, high))
+
+        case = counting(x, [(-128, 0), (0, 128)], inside, row, ending=spell.counts_only)
+        raised += bool(histograms(case)[0])
+    assert 4 <= raised < 40
