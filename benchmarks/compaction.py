@@ -36,7 +36,9 @@ def hand_written(inputs: dict[str, Any]) -> tuple[NDArray[Any], int, int]:
     lists, total = np.zeros((2, local.size), np.uint32), np.zeros((1, 1), np.uint32)
     flags = [f"-DSHARD_ROWS={len(shard)}u", f"-DTILES={tiles}", f"-DCOLUMNS={columns}"]
     with OperatorLibrary.build([HAND_WRITTEN], "xtensa", cflags=flags) as library:
-        instructions = library.call("hit_scan", [_tile(ids)], [_tile(lists), _tile(total)])
+        partly_written = _tile(lists)
+        ins, outs = [_tile(ids), partly_written], [partly_written, _tile(total)]
+        instructions = library.call("hit_scan", ins, outs)
         cycles = library.last_cycles
     rows, places = lists[:, : total.item()]
     embeddings = np.zeros((local.size, shard.shape[1]), shard.dtype)

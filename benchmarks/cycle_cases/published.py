@@ -33,7 +33,8 @@ def _call(library: OperatorLibrary, name: str, ins: list[Any], outs: list[Any]) 
         partitions, elements = words.shape
         return TileArgument(words.view(np.uint8), DType.uint32, 0, partitions, 0, ((1, elements),))
 
-    library.call(name, list(map(tile, ins)), list(map(tile, outs)))
+    tiles = {id(words): tile(words) for words in (*ins, *outs)}  # one array, one allocation
+    library.call(name, [tiles[id(words)] for words in ins], [tiles[id(words)] for words in outs])
     return library.last_cycles or 0
 
 
@@ -97,7 +98,7 @@ def _operators(library: OperatorLibrary) -> Iterator[Row]:
     yield Row("Plain Barrett hash, 1,024 tokens, per id", 50, per_id)
 
     ids, lists = _words(128, 192, below=64 * 6_000_097), np.zeros((2, 1024), np.uint32)
-    cycles = _reported(library, "hits", [ids], lists)
+    cycles = _reported(library, "hits", [ids, lists], lists)
     hits = ids[ids < 6_000_097]
     np.testing.assert_array_equal(lists[0, : len(hits)], hits)
     yield Row("Hit scan with a branch, per id", 12, cycles / 3072)
