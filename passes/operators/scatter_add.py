@@ -133,9 +133,9 @@ class _Operator:
             elements = layout.columns * width
             code.copy(work.at(length), amounts.at(first), elements, layout.run_partitions)
         code.wait(ticket)
-        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL) as bin:
+        with code.loop("emptied", 0, layout.bins + 2, unroll=_UNROLL) as bin:
             bounds[bin] = 0
-        with code.loop("update", 0, length, unroll=_UNROLL) as update:
+        with code.loop("counted", 0, length, unroll=_UNROLL) as update:
             bin = self._bin_of(work[update].named("key"), is_packed)
             bounds[bin] = bounds[bin] + words
         outside.set(outside.get() + bounds[layout.bins])
