@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,7 +92,9 @@ class _KeyRanges(KernelRanges):
         found = hull(self._read(keys, facts := Facts()))
         if not isinstance(found, FloatRange):
             return *found.bounds(keys.view.dtype.is_unsigned), facts.premises
-        return *((math.nan,) * 2 if found.nan else (found.low, found.high)), facts.premises
+        if found.nan:
+            return math.nan, math.nan, facts.premises
+        return found.low, found.high, facts.premises
 
 
 @lru_cache(maxsize=64)
@@ -219,7 +221,7 @@ def _suits_a_call(keys: nki.View) -> bool:
 
 def _contradiction(sort: _Sort, sample: NDArray[Any]) -> _Refusal | None:
     """An assumption that the user's own inputs break is not relied on."""
-    keys = cast(NDArray[np.float32], sample.astype(np.float32))
+    keys = sample.astype(np.float32)
     if np.isnan(keys).any():
         return _Refusal(f"the sample inputs give a NaN as a key, against {_FINITE_KEYS}")
     if ((keys > sort.replacement).sum(axis=1) < sort.count).any():

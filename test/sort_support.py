@@ -62,7 +62,7 @@ class _Row:
         return self.tensor if self._spelling.route == "dma" else stored(self.tensor)
 
 
-def sort_case(keys, spelling=Spelling(), assume=("finite-keys",), **promises):  # noqa: B008
+def sort_case(keys, spelling=Spelling(), assume=("finite-keys",), **promises):
     s, (rows, length) = spelling, keys.shape
     rounds = s.rounds or length // 8
 
