@@ -40,7 +40,7 @@ nki.kernel @k(%postings: !nki.tensor<uint32[6], hbm>, %table: !nki.tensor<int32[
 // CHECK:        nki.dma_copy(dst = {{.*}}%bounds{{.*}}, src = {{.*}}%postings
 // CHECK:        nki.tensor_copy(dst = %bounds[0:1, 2:4], src = %row
 // CHECK-NOT:    nki.register
-// CHECK:        gpsimd.call @{{.*}} ins(%addresses, %bounds) outs(%sums) {{.*}}hbm = #nki.literal<["postings"]>
+// CHECK:        gpsimd.call @{{.*}} ins(%addresses, %bounds) outs(%sums) {{.*}}hbm = #nki.literal<[postings]>
 // CHECK-NOT:    nki.fori_loop
 // CHECK:        nki.tensor_copy(dst = %cells, src = %sums
 // CHECK-NEXT:   nki.dma_copy(dst = ap(%scores, {{.*}}), src = %cells)
