@@ -82,8 +82,9 @@ def break_even(tokens: int) -> float:
 
 
 def tables() -> dict[str, str]:
+    scan = list(scan_figures())
     rates = [
         Figure(f"{tokens} tokens: pays, modelled, up to this % of hits", 100 * break_even(tokens))
         for tokens in (60, 1024)
     ]
-    return {"compaction": figure_table([*scan_figures(), *rates])}
+    return {"compaction": figure_table([*scan, *rates])}
