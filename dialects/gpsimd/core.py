@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Self, cast
 
+from xdsl.dialects import memref
 from xdsl.dialects.builtin import IndexType, IntegerAttr, IntegerType, MemRefType, i32, i64
 from xdsl.ir import ParametrizedAttribute, SSAValue, TypeAttribute
 from xdsl.irdl import (
@@ -49,6 +50,15 @@ def element_bytes(buffer: MemRefType) -> int:
     if element.bitwidth not in (8, 16, 32) or min(buffer.get_shape(), default=1) < 1:
         raise VerifyException(f"expected a fixed shape of 8, 16 or 32-bit elements, found {buffer}")
     return element.size
+
+
+def is_variable(memory: SSAValue) -> bool:
+    """Whether it is a buffer of one element that no copy names."""
+    return (
+        isinstance(memory.owner, memref.AllocaOp)
+        and not memory.owner.memref.type.get_shape()
+        and all(isinstance(use.operation, memref.LoadOp | memref.StoreOp) for use in memory.uses)
+    )
 
 
 @irdl_attr_definition

@@ -24,6 +24,7 @@ from xdsl.utils.hints import isa
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.core import TicketType, element_bytes
+from gpsimd_compiler.dialects.syntax import parse_optional_value
 
 _MAPPED_TENSORS = 14
 _PARAMS_SHAPE = (1, 16)
@@ -200,7 +201,7 @@ class HbmOp(IRDLOperation):
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        params = parser.parse_operand()
+        params = parser.expect(lambda: parse_optional_value(parser), "expected a tile")
         with parser.in_square_brackets():
             number = parser.parse_integer()
         parser.parse_punctuation(":")

@@ -14,6 +14,7 @@ from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.lowering.cpp.copies import dma_call, slot_call
 from gpsimd_compiler.lowering.cpp.cursors import CursorLoop, widened
@@ -33,10 +34,10 @@ from gpsimd_compiler.passes.analysis.loop_plans import (
     Together,
     issue_order,
     loaded_word,
-    planned,
+    plan_loop,
     residents,
 )
-from gpsimd_compiler.passes.analysis.op_costs import is_variable, needs_literal, unroll_factor
+from gpsimd_compiler.passes.analysis.op_costs import needs_literal, unroll_factor
 
 _LONGEST_INLINED = 56
 
@@ -221,8 +222,8 @@ class Statements(Writer):
     @contextmanager
     def _in_loop(self, loop: Loop) -> Generator[None]:
         outer = self._plan, self._places, self._residents
-        wanted = residents(loop)
-        self._plan, self._residents = planned(loop), {} if wanted else self._residents
+        wanted = residents(loop, plan_loop)
+        self._plan, self._residents = plan_loop(loop), {} if wanted else self._residents
         for each in wanted:
             if isinstance(each, int):
                 name, value = self.fresh("k"), word(each).text
@@ -237,15 +238,17 @@ class Statements(Writer):
     def _for(self, op: scf.ForOp) -> None:
         counter, *carried = op.body.block.args
 
-        def walking(places: dict[Operation, str], ahead: bool) -> None:
-            self._places = places
-            self._block(op.body.block, ahead=ahead)
-
-        if self._plan.walks:
-            return CursorLoop(self, op, self._plan, walking).print()
         for variable, initial, result in zip(carried, op.iter_args, op.res, strict=True):
             self.line(f"{type_name(variable.type)} {self.name(variable)} = {self.text(initial)};")
             self.values[result] = self.values[variable]
+        variables = [self.text(variable) for variable in carried]
+
+        def walking(places: dict[Operation, str], ahead: bool) -> None:
+            self._places = places
+            self._block(op.body.block, variables, ahead)
+
+        if self._plan.walks:
+            return CursorLoop(self, op, self._plan, walking).print()
         if gpsimd.UNROLL in op.attributes:
             self.line(f"UNROLL({unroll_factor(op)})")
         with self.scope():
@@ -253,7 +256,7 @@ class Statements(Writer):
             advance = f"++{name}" if step == "1" else f"{name} += {step}"
             test = f"{name} < {self.values[op.ub].bare.under('<', False)}"
             with self.braces(f"for (uint32_t {name} = {self.text(op.lb)}; {test}; {advance})"):
-                self._block(op.body.block, [self.text(variable) for variable in carried])
+                self._block(op.body.block, variables)
 
     def _while(self, op: scf.WhileOp) -> None:
         if op.operands or op.results:

@@ -15,7 +15,8 @@ from xdsl.dialects.builtin import IndexType, MemRefType, i32
 from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
-from gpsimd_compiler.passes.analysis.op_costs import integer_constant, is_pure, is_variable, signed
+from gpsimd_compiler.dialects.gpsimd.core import is_variable
+from gpsimd_compiler.passes.analysis.op_costs import integer_constant, is_pure, signed
 
 REACH = 256
 """Of the offset in a load or store: in elements, upwards only."""

@@ -115,6 +115,6 @@ def _is_small(held: Hashable) -> bool:
 
 
 def block_cost(block: Block, plan: LoopPlan, kept: Collection[Resident], c: Cycles) -> BlockCost:
-    """Without the regions of its ops. `plan` is the nearest loop's, and `kept` has the residents."""
+    """Without the regions of its ops. `plan` and the residents `kept` are its loop's."""
     each, once = (_Core(steps, kept, c) for steps in block_steps(block, plan, kept, c))
     return BlockCost(each.now, each.instructions + once.instructions, once.now, each.reached)

@@ -10,6 +10,7 @@ from xdsl.dialects.builtin import IndexType, MemRefType
 from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
+from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.dialects.gpsimd.transfers import memory_element_bytes
 from gpsimd_compiler.passes.analysis.addressing import REACH, Access
 from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, Resident, Together, issue_order
@@ -20,7 +21,6 @@ from gpsimd_compiler.passes.analysis.op_costs import (
     integer_constant,
     is_pure,
     is_soft_float,
-    is_variable,
     op_cost,
     takes_immediate,
 )
@@ -123,6 +123,15 @@ class _Steps:
         cost = OpCost(1, self._c.issue) if is_copied else FREE
         self.add(Step(cost, reads, sets=op.memref, slack=self._c.taken_branch))
 
+    def _hand_on(self, op: scf.YieldOp) -> None:
+        """The next copy of the body reads these values, and waits for a load only then."""
+        self.flush()
+        carried = cast(Block, op.parent).args[1:]
+        for argument, value in zip(carried, op.operands, strict=True):
+            self._aliases[argument, self.copy + 1] = self._held(op, [value])
+        if carried and self.copy == self._plan.copies - 1:
+            self.add(Step(FREE, self._held(op, op.operands), slack=self._c.load_latency))
+
     def op(self, op: Operation, is_pinned: bool = False) -> None:
         if isinstance(op, arith.ConstantOp):
             return
@@ -133,6 +142,8 @@ class _Steps:
             self.add(Step(cost, self._address(op), self._result(op)), may_wait=not is_pinned)
         elif isinstance(op, memref.StoreOp):
             self.add(Step(cost, [*self._held(op, [op.value]), *self._address(op)]))
+        elif isinstance(op, scf.YieldOp) and isinstance(op.parent_op(), scf.ForOp):
+            self._hand_on(op)
         elif cost is FREE and len(op.results) == 1 and not op.regions:
             self._aliases[op.results[0], self.copy] = self._held(op, op.operands)
         else:

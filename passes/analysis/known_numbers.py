@@ -69,8 +69,8 @@ class KnownNumbers:
 
     def count(self, loop: scf.ForOp, trip: int) -> None:
         first, step = self.of(loop.lb), self.of(loop.step)
-        is_known = first is not None and step is not None
-        self._counters[loop.body.block.args[0]] = first + trip * step if is_known else None
+        number = None if first is None or step is None else first + trip * step
+        self._counters[loop.body.block.args[0]] = number
 
     def of(
         self, value: SSAValue, counters: bool = True, depth: int = _DEEPEST_EXPRESSION

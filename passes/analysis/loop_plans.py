@@ -6,8 +6,8 @@ addresses of arrays anew in every trip. Empty `asm` statements prevent both.
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, cast
 
@@ -16,6 +16,7 @@ from xdsl.dialects.builtin import i32
 from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
+from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.passes.analysis.addressing import Access, Walk, walks
 from gpsimd_compiler.passes.analysis.op_costs import (
     constant_trips,
@@ -23,7 +24,6 @@ from gpsimd_compiler.passes.analysis.op_costs import (
     integer_constant,
     is_call,
     is_pure,
-    is_variable,
     needs_literal,
     unroll_factor,
 )
@@ -90,8 +90,8 @@ def _early(loop: scf.ForOp, found: dict[Operation, Walk]) -> Iterator[memref.Loa
         trips, rest = divmod(written.offset - read.offset, read.cursor.stride)
         return not rest and (trips > 0 or (trips == 0 and is_before))
 
-    for op in loop.body.block.ops:
-        is_candidate = isinstance(op, memref.LoadOp) and op in found and loaded_word(op)
+    for op in (op for op in loop.body.block.ops if isinstance(op, memref.LoadOp)):
+        is_candidate = op in found and loaded_word(op)
         if is_candidate and not any(s.memref is op.memref and feeds(s, op) for s in stores):
             yield op
 
@@ -126,18 +126,22 @@ def _room(loop: scf.ForOp, plan: LoopPlan) -> int:
     return max(_ENOUGH_AHEAD, min(_MOST_AHEAD, _FOR_VALUES - len(held)))
 
 
-def plan_loop(loop: scf.ForOp) -> LoopPlan:
-    unroll, trips, found = unroll_factor(loop), constant_trips(loop), walks(loop)
+def plan_loop(loop: Operation) -> LoopPlan:
+    if not isinstance(loop, scf.ForOp):
+        return LoopPlan()
+    unroll, trips = unroll_factor(loop), constant_trips(loop)
+    # An outer loop is seldom hot, and its pointers would take registers from the inner ones.
+    if unroll == 1 and any(op.regions and isinstance(op, Loop) for op in loop.body.block.walk()):
+        return LoopPlan()
+    found = walks(loop)
     declares = any(
         isinstance(op, gpsimd.DataOp | memref.AllocaOp) and not is_variable(op.memref)
         for op in loop.walk()
     )
-    if not found or loop.iter_args or declares or trips == 0:
+    if not found or declares or trips == 0:
         return LoopPlan()
-    # An outer loop is seldom hot, and its pointers would take registers from the inner ones.
-    if unroll == 1 and any(isinstance(op, Loop) for op in loop.body.block.walk()):
-        return LoopPlan()
-    early = list(_early(loop, found))
+    # A loop that carries values has been pipelined by its builder, and needs its registers.
+    early = [] if loop.iter_args else list(_early(loop, found))
     plan = LoopPlan(min(unroll, trips or unroll), found, early, [], _absorbed(loop, found))
     plan.room = _room(loop, plan)
     if early:
@@ -200,12 +204,12 @@ def home(block: Block) -> Loop | None:
     return (home(cast(Block, loop.parent)) if is_short else None) or loop
 
 
-def residents(loop: Loop) -> list[Resident]:
+def residents(loop: Loop, planned: Callable[[Operation], LoopPlan]) -> list[Resident]:
     """The most used of what the blocks whose `home` it is would otherwise build each time."""
-    uses: dict[Resident, float] = Counter()
+    uses = defaultdict[Resident, float](float)
 
     def count(block: Block, weight: float, plan: LoopPlan) -> None:
-        if home(block) is not loop:
+        if not isinstance(block.parent_op(), scf.IfOp) and home(block) is not loop:
             return
         for op in block.ops:
             if op in plan.absorbed:
@@ -226,12 +230,8 @@ def residents(loop: Loop) -> list[Resident]:
     ranked = sorted((each for each in uses if uses[each] >= 1 / 16), key=lambda each: -uses[each])
     if sum(isinstance(each, int) for each in ranked) > _MOST_RESIDENTS:
         # So many would be spilled, and the stack is no nearer than the literals.
-        ranked = [each for each in ranked if not isinstance(each, int)]
+        ranked = list[Resident](each for each in ranked if not isinstance(each, int))
     return ranked[:_MOST_RESIDENTS]
-
-
-def planned(op: Operation) -> LoopPlan:
-    return plan_loop(op) if isinstance(op, scf.ForOp) else LoopPlan()
 
 
 def _needs_base(op: Access, loop: Loop) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import NamedTuple, cast
 
 from xdsl.dialects import arith, memref, scf
-from xdsl.dialects.builtin import FloatAttr, IndexType, IntegerAttr, f32, i16, i32
+from xdsl.dialects.builtin import Float32Type, FloatAttr, IndexType, IntegerAttr, i16, i32
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
@@ -80,6 +80,7 @@ _COSTS: dict[type[Operation], Callable[[Cycles], OpCost]] = {
 }
 
 _SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
+_ON_BITS = (arith.ConstantOp, arith.BitcastOp, arith.SelectOp, memref.LoadOp)
 _DIVISIONS = (arith.DivUIOp, arith.RemUIOp, arith.DivSIOp, arith.RemSIOp)
 _RUNTIME_CALLS = (gpsimd.CopyOp, gpsimd.DmaOp, gpsimd.WaitOp, gpsimd.BarrierOp, gpsimd.ScanOp)
 _BRANCHES = (scf.IfOp, scf.ConditionOp, arith.SelectOp)
@@ -119,15 +120,6 @@ def constant_trips(loop: scf.ForOp) -> int | None:
     return len(range(first % 2**32, end % 2**32, step % 2**32))
 
 
-def is_variable(memory: SSAValue) -> bool:
-    """Whether it is a buffer of one element that no copy names."""
-    return (
-        isinstance(memory.owner, memref.AllocaOp)
-        and not memory.owner.memref.type.get_shape()
-        and all(isinstance(use.operation, memref.LoadOp | memref.StoreOp) for use in memory.uses)
-    )
-
-
 def is_call(op: Operation) -> bool:
     return isinstance(op, _RUNTIME_CALLS) or is_soft_float(op)
 
@@ -141,9 +133,9 @@ def is_pure(op: Operation) -> bool:
 
 
 def is_soft_float(op: Operation) -> bool:
-    if isinstance(op, arith.ConstantOp | arith.BitcastOp | arith.SelectOp) or not op.results:
+    if type(op) in _ON_BITS or not op.results or op.regions or not op.operands:
         return False
-    return bool(op.operands) and not op.regions and f32 in (op.operands[0].type, op.results[0].type)
+    return Float32Type in (type(op.operands[0].type), type(op.results[0].type))
 
 
 def takes_immediate(op: Operation, number: int) -> bool:

@@ -25,7 +25,7 @@ from gpsimd_compiler.passes.analysis.loop_plans import (
     LoopPlan,
     Resident,
     home,
-    planned,
+    plan_loop,
     residents,
 )
 from gpsimd_compiler.passes.analysis.op_costs import (
@@ -73,12 +73,18 @@ class _Traits(NamedTuple):
     differs_by_core: bool
 
 
+def _asked_unroll(op: Operation | None) -> int:
+    unroll = unroll_factor(op) if isinstance(op, scf.ForOp) else 1
+    return unroll if unroll == 1 else min(unroll, constant_trips(cast(scf.ForOp, op)) or unroll)
+
+
 class Estimator:
     """Remembers each block's own cost, so that only bounds and attributes may change meanwhile."""
 
     def __init__(self, target: Target) -> None:
         self._target, self._c = target, target.cycles
         self._summaries: dict[tuple[Block, int], _Summary] = {}
+        self._plans: dict[tuple[Operation | None, int], LoopPlan] = {}
         self._assumed: dict[Block, _Summary] = {}
         self._traits: dict[Operation, _Traits] = {}
         self._residents: dict[Operation | None, list[Resident]] = {None: []}
@@ -111,8 +117,13 @@ class Estimator:
         return count
 
     def _unroll(self, loop: scf.ForOp) -> int:
-        summary, unroll = self._summary(loop.body.block), unroll_factor(loop)
-        return summary.copies if summary.cursors else min(unroll, constant_trips(loop) or unroll)
+        plan = self._plan(loop)
+        return plan.copies if plan.walks else _asked_unroll(loop)
+
+    def _plan(self, loop: Operation | None) -> LoopPlan:
+        if (key := (loop, _asked_unroll(loop))) not in self._plans:
+            self._plans[key] = plan_loop(loop) if loop else LoopPlan()
+        return self._plans[key]
 
     def _summary(self, block: Block) -> _Summary:
         if block in self._assumed:
@@ -120,15 +131,12 @@ class Estimator:
         loop = block.parent_op()
         while isinstance(loop, scf.IfOp):
             loop = loop.parent_op()
-        unroll = unroll_factor(loop) if isinstance(loop, scf.ForOp) else 1
-        if unroll > 1:
-            unroll = min(unroll, constant_trips(cast(scf.ForOp, loop)) or unroll)
-        if (block, unroll) not in self._summaries:
-            plan = planned(loop) if loop is not None else LoopPlan()
+        if (block, unroll := _asked_unroll(loop)) not in self._summaries:
+            plan = self._plan(loop)
             if block.parent_op() is not loop:
                 plan = replace(plan, copies=1, ahead=[])
             if (outer := home(block)) not in self._residents:
-                self._residents[outer] = residents(outer) if outer else []
+                self._residents[outer] = residents(outer, self._plan) if outer else []
             self._summaries[block, unroll] = _Summary(
                 block_cost(block, plan, self._residents[outer], self._c),
                 [op for op in block.ops if op.regions or isinstance(op, (*_COPYING, *_MEETING))],

@@ -7,12 +7,11 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from xdsl.dialects import memref
-from xdsl.dialects.builtin import MemRefType
 from xdsl.ir import Operation
 
 from gpsimd_compiler.diagnostics import CheckError
@@ -64,7 +63,7 @@ class Core:
         return poisoned(op.memref.type.get_shape(), numpy_type(op.memref.type.element_type)).data
 
     def mapped(self, op: gpsimd.HbmOp) -> memoryview:
-        type, number = cast(MemRefType, op.memref.type), op.number.value.data
+        type, number = op.memref.type, op.number.value.data
         if number >= len(self._hbm):
             raise fault(op, f"expected tensor {number} to be mapped, found {len(self._hbm)} in all")
         raw = np.ascontiguousarray(self._hbm[number]).reshape(-1).view(np.uint8)

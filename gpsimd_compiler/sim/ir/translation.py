@@ -16,6 +16,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd
+from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.sim.ir.core_state import fault
 from gpsimd_compiler.sim.ir.lanes import Lanes, out_of_bounds, runs_at_once
@@ -33,15 +34,6 @@ class Program(NamedTuple):
     ops: Sequence[Operation]
     """For each line of the source."""
     names: dict[SSAValue, str]
-
-
-def _is_variable(value: SSAValue) -> bool:
-    """Whether it is a buffer of one element that no copy names."""
-    return (
-        isinstance(value.owner, memref.AllocaOp)
-        and not value.owner.memref.type.get_shape()
-        and all(isinstance(use.operation, memref.LoadOp | memref.StoreOp) for use in value.uses)
-    )
 
 
 class _Translator:
@@ -109,7 +101,7 @@ class _Translator:
                     self._assign(op, op.results, self._text(op))
 
     def _element(self, memory: SSAValue, indices: Sequence[SSAValue]) -> str:
-        if _is_variable(memory):
+        if is_variable(memory):
             return self._name(memory)
         return f"{self._name(memory)}[{self._listed(indices) or '()'}]"
 
@@ -119,7 +111,7 @@ class _Translator:
                 return self._element(op.operands[0], op.operands[1:])
             case memref.StoreOp() | gpsimd.StoreOp():
                 return f"{self._element(op.operands[1], op.operands[2:])} = {self._name(op.value)}"
-            case memref.AllocaOp() if _is_variable(op.memref):
+            case memref.AllocaOp() if is_variable(op.memref):
                 return str(poisoned((), numpy_type(op.memref.type.element_type)).item())
             case memref.AllocaOp():
                 return f"core.allocate({self._global(op)})"
@@ -154,7 +146,7 @@ class _Translator:
         self._line(loop, f"if (trips := trips - {trips}) < 0: raise {error}")
 
     def _for(self, op: scf.ForOp) -> None:
-        if runs_at_once(op) and not any(map(_is_variable, (lanes := Lanes(op)).captured)):
+        if runs_at_once(op) and not any(map(is_variable, (lanes := Lanes(op)).captured)):
             self._line(op, f"{self._global(lanes)}({self._listed(lanes.captured)})")
             return
         counter, *carried = op.body.block.args
