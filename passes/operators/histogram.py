@@ -109,7 +109,8 @@ class _Counting:
         self._code = code = Code(op, ["keys", "results"])
         self._rows, self._columns = op.ins[0].shape
         self._share = -(-self._rows // settings.shares)
-        self._block = min(self._share, _COPY_WORDS // self._columns)
+        blocks = -(-self._share // (_COPY_WORDS // self._columns))
+        self._block = -(-self._share // blocks)
         self._keys = code.array("own", self._block * self._columns)
         self._per_word = KEYS_IN_A_WORD if settings.packed else 1
         is_direct = _bytes_are_bins(settings)
