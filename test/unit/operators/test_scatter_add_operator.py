@@ -87,11 +87,8 @@ def test_only_a_small_one_does_without_a_meeting():
 
 
 @pytest.mark.xtensa
-@pytest.mark.parametrize(
-    ("width", "exact", "most"), [(1, True, 1.25), (1, False, 1.25), (4, True, 1.35)]
-)
-def test_the_estimate_is_near_the_simulator(width, exact, most):
-    """It takes every load of a wide row to stall, and so errs further on the slow side there."""
+@pytest.mark.parametrize(("width", "exact"), [(1, True), (1, False), (4, True)])
+def test_the_estimate_is_near_the_simulator(width, exact):
     rng, count, rows = np.random.default_rng(0), 8192, 65536 // width
     share = rows // 8
     targets = np.arange(count) * 8 // count * share + rng.zipf(1.2, count).clip(max=share) - 1
@@ -101,4 +98,4 @@ def test_the_estimate_is_near_the_simulator(width, exact, most):
     operator, cost = fastest_operator(op)
     with built(operator, "xtensa") as run:
         run(*inputs(op, targets, rng.normal(size=count * width).astype(np.float32), exact))
-        assert 0.75 < cost.ns * TRN3.timing.gpsimd_ghz / run.library.last_cycles < most
+        assert 0.75 < cost.ns * TRN3.timing.gpsimd_ghz / run.library.last_cycles < 1.25
