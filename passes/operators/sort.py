@@ -44,7 +44,7 @@ class _WholeRows(Share):
                 self.counts[index] = total.get()
                 total.set(total.get() + size)
         self.scatter(self.spare.__setitem__)
-        self.batches(look_up)
+        self.batches("found", look_up)
 
 
 class _SharedRows(Share):
@@ -166,7 +166,7 @@ class _SharedRows(Share):
         with self._if_any():
             unused = self.ranking.at(0, self.first)
             code.copy(unused, self.order.at(), self.size, expected=self.share)
-        self.batches(place, width=8)
+        self.batches("placed", place, width=8)
         code.wait()
         if self.rows > 1:
             code.barrier()
@@ -200,7 +200,7 @@ class _SharedRows(Share):
         if self.blocks > 1:
             self.fetch_keys(self.table, row, first, min(self.block, self.length - first))
             self.code.wait()
-        self.batches(look_up)
+        self.batches("merged" if first else "found", look_up)
 
 
 def candidates(op: SortOp, target: Target) -> Iterator[gpsimd.OperatorOp]:

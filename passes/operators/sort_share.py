@@ -74,14 +74,16 @@ class Share(ABC):
     def reorder(self, row: Word, digits: Digits, number: Word, buckets: Word) -> None:
         """From `counts` and the slots in `held` to the next `order`, with its keys in `held`."""
 
-    def batches(self, body: Callable[[Sequence[Word]], None], width: int = _BATCH) -> None:
+    def batches(
+        self, name: str, body: Callable[[Sequence[Word]], None], width: int = _BATCH
+    ) -> None:
         """Calls `body` on the indices of the share, a few at a time. `width` divides 8."""
         code, size, rest = self.code, self.size, self.length % width
         whole = size if not rest else size & -width
-        with code.loop("at", 0, whole, width, trips=self.share // width) as at:
+        with code.loop(name, 0, whole, width, trips=self.share // width) as at:
             body([at + step for step in range(width)])
         if rest:
-            with code.loop("at", whole, size, trips=rest) as at:
+            with code.loop(f"last_{name}", whole, size, trips=rest) as at:
                 body([at])
 
     @contextmanager
@@ -105,7 +107,7 @@ class Share(ABC):
                 self.held[index] = key
             running.include([Summary.of(key) for key in keys])
 
-        self.batches(survey, width=8)
+        self.batches("surveyed", survey, width=8)
         digits = Digits(code, self.summary_of_row(running.get()))
         with code.loop("number", 0, digits.count, trips=self.digits) as number:
             shift, buckets = digits.shift(number), digits.buckets(number)
@@ -130,14 +132,14 @@ class Share(ABC):
                 self.counts[digit] = earlier + 1
                 self.held[index] = earlier << DIGIT_BITS | digit
 
-        self.batches(count)
+        self.batches("counted", count)
 
     def number_positions(self) -> None:
         def number(indices: Sequence[Word]) -> None:
             for index in indices:
                 self.order[index] = index + self.first
 
-        self.batches(number, width=8)
+        self.batches("numbered", number, width=8)
 
     def new_ranks(self, indices: Sequence[Word]) -> tuple[list[Word], list[Word]]:
         """With their digits, once `counts` says where this core's part of each bucket starts."""
@@ -154,12 +156,12 @@ class Share(ABC):
             for rank, position in zip(ranks, loaded(self.order, indices, "position"), strict=True):
                 put(rank, position)
 
-        self.batches(move)
+        self.batches("moved", move)
 
     def write_results(self, row: Word) -> None:
         code, settings, outs = self.code, self.settings, self.outs
         if (remaining := outs.get(SortResult.remaining)) is not None:
-            with code.loop("at", 0, self.size, trips=self.share) as at:
+            with code.loop("written", 0, self.size, trips=self.share) as at:
                 is_struck = at + self.first < settings.struck
                 remaining[row, self.order[at]] = is_struck.pick(settings.replacement, self.held[at])
         most = min(settings.count, self.share)
