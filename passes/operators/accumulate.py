@@ -7,12 +7,8 @@ cell, and then works through its rows in passes that fit the stack, streaming ea
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
-
-from xdsl.dialects import scf
-from xdsl.dialects.builtin import FloatAttr, IntegerAttr, f64, i32, i64
-from xdsl.ir import Block
 
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.accumulate import AccumulateOp, AccumulateSettings, Field
@@ -26,7 +22,9 @@ _WINDOW = 512
 _GUESSES = 3
 """Steps of the search that interpolate. Later ones halve, which bounds the worst case."""
 _ZEROS = 256
-_UNROLL = 8
+_UNROLL = 2
+_GROUP = 2
+"""Entries that are added together. More would not fit the registers."""
 _SPARE = 64
 """Entries fetched beyond those that a pass is expected to need."""
 _EXPECTED_STEPS = 1.5
@@ -48,32 +46,6 @@ class _Stream(NamedTuple):
 def _even(total: int, most: int) -> int:
     """The size of the fewest equal parts."""
     return -(-total // -(-total // most))
-
-
-def _carrying_loop(
-    code: Code,
-    begin: Number,
-    end: Number,
-    held: list[Word],
-    trip: Callable[[Word, list[Word]], list[Word]],
-    trips: float,
-) -> list[Word]:
-    """A counted loop in which each trip hands words to the next."""
-    builder, body = code.builder, Block(arg_types=[i32] * (1 + len(held)))
-    body.args[0].name_hint = "i"
-    for argument, word in zip(body.args[1:], held, strict=True):
-        argument.name_hint = f"held_{word.value.name_hint or 'word'}"
-    lower, upper, step = (code.word(number).value for number in (begin, end, 1))
-    loop = scf.ForOp(lower, upper, step, [word.value for word in held], body)
-    loop.attributes |= {
-        gpsimd.UNROLL: IntegerAttr(_UNROLL, i64),
-        gpsimd.TRIPS: FloatAttr(trips, f64),
-    }
-    builder.insert(loop)
-    with builder.inside(body):
-        index, *carried = (Word(builder, argument) for argument in body.args)
-        builder.insert(scf.YieldOp(*(word.value for word in trip(index, carried))))
-    return [Word(builder, result) for result in loop.results]
 
 
 class _Builder:
@@ -182,37 +154,23 @@ class _Builder:
                     opened.set(opened.get() + 1)
         return opened.get().named("lists")
 
+    def _add(self, sums: Array, first_cell: Word, entry: Word, count: int) -> None:
+        """The loads overlap. That is safe: the entries have different cells, or add nothing."""
+        cells = [self._read(self._cell, entry + k).named("entry") for k in range(count)]
+        is_packed = self._cell[:5] == self._weight[:5]
+        words = cells if is_packed else [self._read(self._weight, entry + k) for k in range(count)]
+        places = [(self._cut(self._cell, word) - first_cell).named("place") for word in cells]
+        old = [sums[place] for place in places]
+        for place, before, word in zip(places, old, words, strict=True):
+            sums[place] = before + self._cut(self._weight, word)
+
     def _add_fetched(self, sums: Array, first_cell: Word, count: Word, expected: float) -> None:
-        """The C++ compiler does not hide the wait for a load, so three entries are under way.
-
-        One's sum is loaded before that of the one before is stored. That is safe, since the two
-        have different cells or add nothing.
-        """
-        code, is_packed = self._code, self._cell[:5] == self._weight[:5]
-
-        def read(entry: Number) -> list[Word]:
-            fields = [self._cell] if is_packed else [self._cell, self._weight]
-            return [self._read(field, code.word(entry)) for field in fields]
-
-        def look_up(words: list[Word]) -> list[Word]:
-            place = (self._cut(self._cell, words[0]) - first_cell).named("place")
-            return [place, self._cut(self._weight, words[-1]).named("weight"), sums[place]]
-
-        def store(place: Word, weight: Word, old: Word) -> None:
-            sums[place] = old + weight
-
-        def trip(entry: Word, held: list[Word]) -> list[Word]:
-            following = look_up(held[3:]) + read(entry)
-            store(*held[:3])
-            return following
-
-        with code.when(count > 1, taken=min(1, expected / 2)):
-            held = look_up(read(0)) + read(1)
-            held = _carrying_loop(code, 2, count, held, trip, max(0, expected - 2))
-            store(*held[:3])
-            store(*look_up(held[3:]))
-        with code.when(count.equals(1), taken=0):
-            store(*look_up(read(0)))
+        code, group = self._code, _GROUP
+        grouped = (count - count % group).named("grouped")
+        with code.loop("i", 0, grouped, group, unroll=_UNROLL, trips=expected / group) as entry:
+            self._add(sums, first_cell, entry, group)
+        with code.loop("i", grouped, count, trips=(group - 1) / 2) as entry:
+            self._add(sums, first_cell, entry, 1)
 
     def _stream(self, sums: Array, lists: Word, first_cell: Word, end_cell: Word) -> None:
         """Adds the entries from each cursor up to a cell, and moves the cursors there."""
