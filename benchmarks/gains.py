@@ -7,9 +7,26 @@ from published import CASES
 
 import gpsimd_compiler
 
-LEAST_GAIN = {("ngram_hash", "10 x 6"): 1.79, ("ngram_hash", "1 x 1024"): 1.18}
-LEFT_ALONE = {("paged_lookup", "32 x 2048"), ("gla_chunk", "2048 tokens")}
-UNPUBLISHED = [("philox", "128 lanes"), ("gla_chunk", "2048 tokens")]
+LEAST_GAIN = {
+    ("ngram_hash", "10 x 6"): 1.79,
+    ("ngram_hash", "1 x 1024"): 1.18,
+    ("table_gather", "60 tokens"): 1.5,
+    ("table_gather", "1024 tokens"): 4.95,
+    ("table_gather", "2048 tokens"): 4.89,
+    ("argsort", "1024 keys"): 6.6,
+    ("argsort", "4096 keys"): 40,
+    ("scatter_add", "16384 indices"): 4.45,
+    ("dispatch_counts", "64 ranks"): 5,
+    ("philox", "128 lanes"): 10,
+    ("bm25", "14.0K postings"): 8,
+    ("bm25", "137.3K postings"): 15,
+}
+LEFT_ALONE = {("argsort", "128 keys"), ("paged_lookup", "32 x 2048"), ("gla_chunk", "2048 tokens")}
+UNPUBLISHED = [
+    ("philox", "128 lanes", {}),
+    ("philox", "1024 lanes", {"lanes": 1024}),
+    ("gla_chunk", "2048 tokens", {}),
+]
 
 
 def row(example: str, label: str, sizes: dict[str, int], by_hand: float | None) -> list[str]:
@@ -26,6 +43,6 @@ def row(example: str, label: str, sizes: dict[str, int], by_hand: float | None) 
 
 def tables() -> dict[str, str]:
     rows = [row(c.example, c.label, c.sizes, c.original / c.hand_offloaded) for c in CASES]
-    rows += [row(example, label, {}, None) for example, label in UNPUBLISHED]
+    rows += [row(*case, None) for case in UNPUBLISHED]
     columns = ("Kernel", "Offloaded, modelled us", "Modelled gain", "By hand, on a trn3", "Target")
     return {"gains": table(columns, rows)}

@@ -15,7 +15,15 @@ from pathlib import Path
 
 from figures import MISSED
 
-BENCHMARKS = ("calibration", "gains", "operator_cycles", "ngram_hash", "pricing", "neff")
+BENCHMARKS = (
+    "calibration",
+    "gains",
+    "operator_cycles",
+    "ngram_hash",
+    "compaction",
+    "pricing",
+    "neff",
+)
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 
 

@@ -140,8 +140,9 @@ def simulate(
     seed: int = 0,
     sizes: Mapping[str, object] | None = None,
     offload: Offload = "auto",
+    compare: bool = True,
 ) -> Simulation:
-    """Runs a kernel, a compilation or an output folder, and compares with its reference.
+    """Runs a kernel, a compilation or an output folder, and by default compares with its reference.
 
     A compilation or folder runs on the host unless `on` says otherwise. A plain kernel runs on the
     interpreter; for `host` or `xtensa` it is first compiled, with `offload`.
@@ -156,10 +157,10 @@ def simulate(
         raise InputError("a compiled kernel has fixed sizes", fix="compile again with other sizes")
     if isinstance(kernel, Compilation):
         with staged(kernel.files) as folder:
-            return run_folder(folder, on, seed, inputs or {})
+            return run_folder(folder, on, seed, inputs or {}, compare)
     if folder is not None:
-        return run_folder(folder, on, seed, inputs or {})
-    return run_job(_job(kernel, sizes), on, seed, inputs or {}, offload)
+        return run_folder(folder, on, seed, inputs or {}, compare)
+    return run_job(_job(kernel, sizes), on, seed, inputs or {}, offload, compare)
 
 
 def _output_folder(target: object) -> Path | None:

@@ -18,6 +18,10 @@ class Assumption(StrEnum):
     """`tensor_tensor` comparisons, minimum and maximum of 32-bit integers are exact above 2^24."""
 
 
+CHANGING_FLOATS = frozenset({Assumption.MASKED_IS_ZERO, Assumption.ANY_SUM_ORDER})
+"""Under these, a rewritten kernel's floats need not have the original's bits."""
+
+
 class Unproven(StrEnum):
     """Something that nobody has run on hardware, allowed with `--unproven`."""
 

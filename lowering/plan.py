@@ -43,6 +43,11 @@ def calls(kernel: nki.KernelOp) -> list[gpsimd.CallOp]:
     return [op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)]
 
 
+def relied_on(kernel: nki.KernelOp) -> list[str]:
+    """The names of all that its calls assume."""
+    return assumption_names(premise for call in calls(kernel) for premise in call.premises)
+
+
 def _tile(shape: Sequence[int], dtype: str, first_partition: int) -> Json:
     return {
         "shape": list(shape),

@@ -25,6 +25,8 @@ class Closeness:
 
     tolerance: float | None = None
     ignores_zero_sign: bool = False
+    assumed: Collection[str] = ()
+    """The assumptions that a rewrite relies on."""
 
     def differing(self, found: NDArray[Any], expected: NDArray[Any]) -> Mask:
         dtype = DType.of(found.dtype)
@@ -36,9 +38,25 @@ class Closeness:
         with np.errstate(all="ignore"):
             a, b = found.astype(np.float64), expected.astype(np.float64)
             if self.tolerance is not None:
-                return ~np.isclose(a, b, rtol=self.tolerance, atol=0, equal_nan=True)
-        same = (a == b) & ((np.signbit(a) == np.signbit(b)) | self.ignores_zero_sign)
-        return ~(same | (np.isnan(a) & np.isnan(b)))
+                same = np.isclose(a, b, rtol=self.tolerance, atol=0, equal_nan=True)
+            else:
+                same = (a == b) & ((np.signbit(a) == np.signbit(b)) | self.ignores_zero_sign)
+                same |= np.isnan(a) & np.isnan(b)
+            if not dtype.is_integer and not same.all():
+                same |= self._excused(a, b, float(np.spacing(np.ones((), found.dtype))))
+        return ~same
+
+    def _excused(self, found: NDArray[Any], expected: NDArray[Any], step: float) -> Mask:
+        """`step` is the distance from 1 to the next number of the results' type."""
+        excused = np.zeros(found.shape, np.bool_)
+        if Assumption.MASKED_IS_ZERO in self.assumed:
+            # A masked infinity was a NaN, and so was whatever the original made of that.
+            excused |= (found == expected) | np.isnan(expected)
+        if Assumption.ANY_SUM_ORDER in self.assumed:
+            # Terms that cancel leave no trace of their size, so the largest result stands in.
+            scale = np.abs(expected).max(where=np.isfinite(expected), initial=0)
+            excused |= np.abs(found - expected) <= _REORDERED_STEPS * step * scale
+        return excused
 
 
 def _describe(name: str, found: NDArray[Any], expected: NDArray[Any], differing: Mask) -> str:
@@ -71,21 +89,6 @@ def reference_difference(
     return None
 
 
-def _excused(found: NDArray[Any], expected: NDArray[Any], assumed: Collection[str]) -> Mask:
-    """Where an assumption allows floats to differ."""
-    excused = np.zeros(found.shape, np.bool_)
-    with np.errstate(all="ignore"):
-        a, b = found.astype(np.float32), expected.astype(np.float32)
-        if Assumption.MASKED_IS_ZERO in assumed:
-            excused |= (a == 0) & ((b == 0) | np.isnan(b))
-        if Assumption.ANY_SUM_ORDER in assumed:
-            # Terms that cancel leave no trace of their size, so the largest result stands in.
-            scale = np.abs(b).max(where=np.isfinite(b), initial=0)
-            step = float(np.spacing(np.ones((), found.dtype)))
-            excused |= np.abs(a - b) <= _REORDERED_STEPS * step * scale
-    return excused
-
-
 def rewrite_difference(
     rewritten: Execution, original: Execution, assumed: Collection[str] = ()
 ) -> str | None:
@@ -97,9 +100,7 @@ def rewrite_difference(
     pairs = list(zip(names, rewritten.outputs, original.outputs, strict=True))
     pairs += [(name, rewritten.written[name], before) for name, before in original.written.items()]
     for name, after, before in pairs:
-        differing = Closeness().differing(after.values, before.values)
-        if assumed and differing.any() and after.values.dtype.kind not in "iub":
-            differing &= ~_excused(after.values, before.values, assumed)
+        differing = Closeness(assumed=assumed).differing(after.values, before.values)
         if (differing := (differing | ~after.defined) & before.defined).any():
             return _describe(name, after.values, before.values, differing)
     return None

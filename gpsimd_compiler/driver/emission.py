@@ -18,16 +18,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.printer import Printer
 
+from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.driver.arrays import npz_bytes
 from gpsimd_compiler.driver.comparison import Closeness
-from gpsimd_compiler.driver.job import Job, draw
+from gpsimd_compiler.driver.job import Job, draw, is_large
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.tracer import TensorSpec, python_function, trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.lowering.nki_source import imports, print_kernel
-from gpsimd_compiler.lowering.plan import calls, make_plan
+from gpsimd_compiler.lowering.plan import calls, make_plan, relied_on
 from gpsimd_compiler.lowering.rendering import one_line, render
 from gpsimd_compiler.plan_file import PLAN
 
@@ -103,7 +104,8 @@ def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files)
         has_make_inputs=job.makes_inputs,
         sizes=dict(job.sizes),
         random=[
-            (k, f"{name}{args!r}", str(spec.dtype)) for k, ((name, args), spec) in drawn.items()
+            (k, f"{name}{args!r}", str(spec.dtype), spec.shape if is_large(spec) else None)
+            for k, ((name, args), spec) in drawn.items()
         ],
         stored=[(name, array.dtype.name) for name, array in stored.items()],
         stored_file=INPUTS,
@@ -115,6 +117,7 @@ def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files)
         parameters=kernel.parameter_names,
         hbm=list(mapped_tensors(kernel)),
         hbm_table=HBM_TABLE,
+        changes_floats=not CHANGING_FLOATS.isdisjoint(relied_on(kernel)),
         result_types=_result_types(job, kernel),
     ).encode()
 

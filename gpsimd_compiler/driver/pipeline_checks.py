@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 
 SEE_STANDARD = "--print-pipeline shows the standard order"
 
@@ -93,6 +94,8 @@ class CheckFinished(ModulePass):
         operators = {inner.symbol for inner in op.ops if isinstance(inner, gpsimd.OperatorOp)}
         if any(irregular.added_by(inner) for inner in kernel.body.ops):
             raise _misplaced("select-idioms after the passes that propose idioms")
+        if any(HBM_TABLE in inner.attributes for inner in kernel.body.ops):
+            raise _misplaced("map-hbm after select-idioms, since an operator reads HBM")
         if _unlifted(op):
             raise _misplaced("lift-regions after find-regions, but regions are left with no map")
         for symbol in sorted(maps - called):

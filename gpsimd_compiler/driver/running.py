@@ -15,11 +15,17 @@ from xdsl.parser import Parser
 from xdsl.universe import Universe
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
+from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.arrays import from_bits
-from gpsimd_compiler.driver.comparison import Closeness, reference_difference, unspecified_note
+from gpsimd_compiler.driver.comparison import (
+    Closeness,
+    reference_difference,
+    rewrite_difference,
+    unspecified_note,
+)
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
 from gpsimd_compiler.driver.folder import dump
@@ -109,7 +115,12 @@ def staged(files: Mapping[str, bytes]) -> Generator[Path]:
 
 
 def run_job(
-    job: Job, on: Level | None, seed: int, overrides: Mapping[str, object], offload: Offload
+    job: Job,
+    on: Level | None,
+    seed: int,
+    overrides: Mapping[str, object],
+    offload: Offload,
+    compare: bool,
 ) -> Simulation:
     """Plain NKI is interpreted, or else compiled first. A kernel with calls runs as it is."""
     fixed = _fixed(job, seed, overrides)
@@ -126,11 +137,12 @@ def run_job(
                 replace(fixed, kernel=file.kernel, given=with_hbm_table(inputs, file.hbm)).module()
             )
             execution, counts = _execute(kernel, file, inputs, on)
-    if job.file is None or job.file.reference is None:
+    if job.file is None or job.file.reference is None or not compare:
         return _simulation(on, execution, counts, False, None)
     specified = [output.defined for output in execution.outputs]
+    closeness = replace(closeness_of(job), assumed=job.allowed if calls(kernel) else ())
     mismatch = reference_difference(
-        execution.outputs, job.file.expected(inputs), closeness_of(job), specified
+        execution.outputs, job.file.expected(inputs), closeness, specified
     )
     return _simulation(on, execution, counts, True, mismatch)
 
@@ -170,31 +182,56 @@ def _check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
     check_ranges({k: v for k, v in plan.ranges.items() if k in inputs}, inputs, lambda: where)
 
 
+def _are_complete(inputs: Mapping[str, object], plan: Plan) -> bool:
+    """Whether they have every argument, and each tensor as an array of its own type."""
+    types = {k: v.dtype.name for k, v in inputs.items() if isinstance(v, np.ndarray)}
+    return all(
+        entry["name"] in inputs and entry.get("dtype") == types.get(entry["name"])
+        for entry in plan.data["arguments"]
+    )
+
+
 def run_folder(
-    folder: Path, on: Level | None, seed: int, overrides: Mapping[str, object]
+    folder: Path, on: Level | None, seed: int, overrides: Mapping[str, object], compare: bool
 ) -> Simulation:
     """Runs the `kernel.py` and `op.cpp` that are there now."""
     plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
     job = Job(file.kernel, file, sizes=plan.data["sizes"]).promising(
         assume=plan.data["assumptions"]
     )
-    fixed = _fixed(job, seed, overrides)
+    # Making inputs that are all replaced could hold a second copy of a large table.
+    fixed = _fixed(
+        replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
+    )
     _check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
     execution, counts = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
-    if file.reference is None:
+    if file.reference is None or not compare:
         return _simulation(on, execution, counts, False, None)
 
     closeness = Closeness() if plan.data["sites"] else closeness_of(job)
     expected = file.expected(inputs)
     mismatch = reference_difference(execution.outputs, expected, closeness)
-    if mismatch is not None:
+    assumed = {name for site in plan.data["sites"] for name in site["assumptions"]}
+    changes_floats = not CHANGING_FLOATS.isdisjoint(assumed)
+    if (mismatch is not None or changes_floats) and (
+        original := _run_original(fixed, file, plan)
+    ) is not None:
         # Only the original can say which elements NKI leaves unspecified.
-        original = replace(fixed, kernel=file.namespace.get("original_kernel", file.kernel))
-        if "original_kernel" in file.namespace:
-            added = plan.data["added_arguments"]
-            original = replace(original, given={k: v for k, v in inputs.items() if k not in added})
-        if not calls(kernel := nki.only_kernel(original.module())):
-            specified = [output.defined for output in Interpreter(kernel).run(inputs).outputs]
-            if [mask.shape for mask in specified] == [array.shape for array in expected]:
-                mismatch = reference_difference(execution.outputs, expected, closeness, specified)
+        specified = [output.defined for output in original.outputs]
+        if [mask.shape for mask in specified] == [array.shape for array in expected]:
+            mismatch = reference_difference(execution.outputs, expected, closeness, specified)
+        if changes_floats:
+            # That reference is the rewritten program itself, so it is no evidence alone.
+            mismatch = mismatch or rewrite_difference(execution, original, assumed)
     return _simulation(on, execution, counts, True, mismatch)
+
+
+def _run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
+    """None if the folder has no kernel without calls."""
+    original = fixed
+    if (function := file.namespace.get("original_kernel")) is not None:
+        added = plan.data["added_arguments"]
+        given = {name: value for name, value in fixed.inputs.items() if name not in added}
+        original = replace(fixed, kernel=function, given=given)
+    kernel = nki.only_kernel(original.module())
+    return None if calls(kernel) else Interpreter(kernel).run(fixed.inputs)

@@ -24,6 +24,7 @@ class Sample(NamedTuple):
     inputs: Inputs
     is_users: bool
     """The user's inputs must run and suit `reference`. Ours may be out of bounds."""
+    is_extreme: bool = False
 
 
 def _arrays(inputs: Inputs) -> dict[str, NDArray[Any]]:
@@ -105,6 +106,6 @@ def samples(job: Job) -> Iterator[Sample]:
         variations[f"the extremes of '{name}'"] = {name: extremes[name]}
     for label, values in variations.items():
         changed = {name: _sprinkled(arrays[name], values[name], rng) for name in values}
-        yield Sample(label, first | changed, is_users=False)
+        yield Sample(label, first | changed, is_users=False, is_extreme=True)
     least = {name: np.full_like(arrays[name], values[0]) for name, values in small.items()}
-    yield Sample("the values nearest to 0", first | least, is_users=False)
+    yield Sample("the values nearest to 0", first | least, is_users=False, is_extreme=True)

@@ -25,8 +25,7 @@ from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, wi
 from gpsimd_compiler.driver.samples import Sample, samples
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
-from gpsimd_compiler.lowering.plan import assumption_names
-from gpsimd_compiler.lowering.plan import calls as call_sites
+from gpsimd_compiler.lowering.plan import relied_on
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
@@ -116,8 +115,7 @@ def verify(
 ) -> list[str]:
     """Returns the evidence levels that were reached. `emitted` is None if nothing was offloaded."""
     levels: dict[str, Callable[[Inputs], Execution]] = {}
-    sites = call_sites(nki.only_kernel(program))
-    assumed = assumption_names(premise for call in sites for premise in call.premises)
+    assumed = relied_on(nki.only_kernel(program))
     with ExitStack() as stack:
         if emitted is not None:
             sources = [emitted.path.with_name(name) for name in emitted.ops]
@@ -139,6 +137,9 @@ def verify(
         failures: list[BoundsError | None] = []
         for sample in samples(job):
             if emitted is None and not sample.is_users and None in failures:
+                break
+            # Values that we made up may break this promise, and then any result is allowed.
+            if Assumption.FINITE_KEYS in assumed and sample.is_extreme:
                 break
             with step(f"{sample.name} (original)"):
                 expected = _run_original(job, original, sample)

@@ -27,6 +27,8 @@ from gpsimd_compiler.frontend.values import items_of
 
 _MODULE_NAME = "__gpsimd_kernel__"
 
+_LARGEST_COPIED_BYTES = 256 << 20
+
 
 @dataclass(frozen=True)
 class KernelFile:
@@ -102,6 +104,9 @@ def _is_array(value: object) -> bool:
 
 def _protected(value: object) -> object:
     """A copy, so that a reference which writes in place, as its kernel may, does no harm."""
+    if isinstance(value, np.ndarray) and value.nbytes > _LARGEST_COPIED_BYTES:
+        (read_only := cast(NDArray[Any], value).view()).flags.writeable = False
+        return read_only
     if isinstance(value, np.ndarray | list | dict):
         return copy.deepcopy(cast(object, value))
     return value

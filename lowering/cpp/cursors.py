@@ -104,13 +104,17 @@ class CursorLoop:
                     )
                 self._body(places, True)
 
+    def _held(self, limit: str) -> str:
+        """A large literal would be loaded again on every trip."""
+        if not limit.isdigit() or int(limit) in MOVI_RANGE:
+            return limit
+        name = self._out.fresh(f"{self._counter.name_hint}_stop")
+        self._out.line(f"const uint32_t {name} = in_register({limit}u);")
+        return name
+
     def _for(self, counter: str, start: str, limit: str, count: int) -> None:
         step = self._step * count
         advance = f"++{counter}" if step == 1 else f"{counter} += {step}"
-        if limit.isdigit() and int(limit) not in MOVI_RANGE:
-            name = self._out.fresh(f"{self._counter.name_hint}_stop")
-            self._out.line(f"const uint32_t {name} = in_register({limit}u);")
-            limit = name
         self._out.line("UNROLL(1)")
         with self._out.braces(f"for ({start}; {counter} < {limit}; {advance})"):
             self._copies(counter, count)
@@ -129,9 +133,10 @@ class CursorLoop:
         if trips == copies > 1:
             return self._copies(first, copies)
         if copies == 1 or (trips is not None and trips % copies == 0):
+            limit = self._held(end.under("<", False))
             with out.scope():
                 counter = out.fresh(hint)
-                self._for(counter, f"uint32_t {counter} = {first}", end.under("<", False), copies)
+                self._for(counter, f"uint32_t {counter} = {first}", limit, copies)
             return
         counter, last = out.fresh(hint), self._step * (copies - 1)
         out.line(f"uint32_t {counter} = {first};")
@@ -140,8 +145,8 @@ class CursorLoop:
         else:
             limit = out.fresh(f"{hint}_stop")
             out.line(f"const uint32_t {limit} = max_u32({end.text}, {last}) - {last};")
-        self._for(counter, "", limit, copies)
-        self._for(counter, "", end.under("<", False), 1)
+        self._for(counter, "", self._held(limit), copies)
+        self._for(counter, "", self._held(end.under("<", False)), 1)
 
 
 def widened(load: memref.LoadOp, place: str) -> str:

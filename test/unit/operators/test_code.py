@@ -55,3 +55,15 @@ def test_a_variable_stands_for_its_value_only_until_it_changes():
     text = cpp_of(listing_set_bits())
     assert "while (rest != 0) {" in text and "uint32_t length = 0;" in text
     assert "found[length]" not in text
+
+
+def test_two_long_loops_may_have_one_name():
+    code = code_for([(1, 1)], [(1, 4096)], ["seed", "result"])
+    words = code.array("words", 4096)
+    with code.when(code.core.equals(0)):
+        for value in (1, 2):
+            with code.loop("at", 0, 4096, unroll=4) as at:
+                words[at] = at * value
+        code.wait(code.copy(code.tiles[1].at(), words.at(), 4096))
+    with built(code.finish(), "host") as run:
+        assert run(np.zeros((1, 1), np.uint32))[0].tolist() == [list(range(0, 8192, 2))]
