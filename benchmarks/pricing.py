@@ -11,7 +11,14 @@ from figures import EXAMPLES, Figure, figure_table
 import gpsimd_compiler
 from gpsimd_compiler.steps import listening
 
-PRICING_STEPS = {"profile", "model the original", "select-regions", "price the kernel", "report"}
+PRICING_STEPS = {
+    "profile",
+    "model the original",
+    "select-idioms",
+    "select-regions",
+    "price the kernel",
+    "report",
+}
 MOST_ADDED_PERCENT, MOST_GROWTH = 30, 1.5
 GROWING_ROWS = (512, 4096)
 

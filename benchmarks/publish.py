@@ -21,6 +21,7 @@ BENCHMARKS = (
     "operator_cycles",
     "ngram_hash",
     "compaction",
+    "examples",
     "pricing",
     "neff",
 )

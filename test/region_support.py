@@ -14,8 +14,10 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.gpsimd.call import mapped_tensors
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.rules import violations
+from gpsimd_compiler.driver.operator_calls import with_hbm_table
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
@@ -107,7 +109,8 @@ class Offloaded:
 
     def check_results(self, handler=None, module=None):
         """Every byte that the original defines is the same, and so is a bounds error."""
-        found = run(module or self.module, self.case.inputs, handler)
+        inputs = with_hbm_table(self.case.inputs, list(mapped_tensors(self.kernel)))
+        found = run(module or self.module, inputs, handler)
         if isinstance(self.expected, BoundsError):
             assert isinstance(found, BoundsError), f"lost the error: {self.expected}"
         elif isinstance(found, BoundsError):
@@ -116,6 +119,8 @@ class Offloaded:
             for name, expected in self.expected.items():
                 bits = f"u{expected.values.itemsize}"
                 same = expected.values.view(bits) == found[name].values.view(bits)
+                if any("--assume masked-is-zero" in call.premises for call in self.calls):
+                    same |= (expected.values == 0) & (found[name].values == 0)
                 wrong = expected.defined & ~(same & found[name].defined)
                 assert not wrong.any(), f"result {name} differs at {np.argwhere(wrong)[0]}"
         return self

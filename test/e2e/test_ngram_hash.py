@@ -70,7 +70,7 @@ def test_operator_is_plain_integer_code(compiled):
     assert not re.search(r"\b(float|double|f32)\b|%(?!\d)", code)
     assert re.findall(r"#include.*", code) == ["#include <gpsimd/gpsimd.hpp>"]
     assert '"muluh' in code and "// ngram_hash.py:128 > " in text
-    assert len(text.splitlines()) < 220
+    assert len(text[text.index("GPSIMD_OP") :].splitlines()) < 195
 
 
 @pytest.mark.parametrize("on", LEVELS)
