@@ -7,8 +7,10 @@ from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
@@ -184,7 +186,8 @@ def _check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
 
 def _are_complete(inputs: Mapping[str, object], plan: Plan) -> bool:
     """Whether they have every argument, and each tensor as an array of its own type."""
-    types = {k: v.dtype.name for k, v in inputs.items() if isinstance(v, np.ndarray)}
+    arrays = {k: cast(NDArray[Any], v) for k, v in inputs.items() if isinstance(v, np.ndarray)}
+    types = {name: array.dtype.name for name, array in arrays.items()}
     return all(
         entry["name"] in inputs and entry.get("dtype") == types.get(entry["name"])
         for entry in plan.data["arguments"]
