@@ -74,9 +74,10 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
 class RaiseAccumulations(ModulePass):
     """Proposes one `irregular.accumulate` for loops that scatter-add lists from HBM into a tensor.
 
-    Each trip loads a block by the loop's index, cuts cells and weights out of it by shifts and
-    masks, and adds every weight to its cell: by `dma_compute`, or by gather, add and scatter. The
-    two may be bit fields of one element, neighbouring elements, or in parallel tensors.
+    Each trip loads a block by the loop's index or by a counter in a tile, cuts cells and weights
+    out of it by shifts and masks, and adds every weight to its cell: by `dma_compute`, or by
+    gather, add and scatter. The two may be bit fields of one element, neighbouring elements, or in
+    parallel tensors.
 
     Preconditions: the lists are frozen, and so is the table from one row of which each loop has its
     bounds. Every list that it can name is in bounds and sorted by cell. The accumulator starts at

@@ -34,13 +34,22 @@ class _Declined(Exception):
         self.reason, self.flag = reason, flag
 
 
+def _range_flag(kernel: nki.KernelOp, mask: nki.View | None) -> str | None:
+    """The promise that would make a mask of an integer argument."""
+    if mask is None or not mask.dtype.is_integer or mask.dtype is not mask.storage.dtype:
+        return None
+    names = (name for name, tensor in kernel.tensors.items() if tensor is mask.tensor)
+    return next((f"--range {name}=0:1" for name in names), None)
+
+
 def _mask_premises(kernel: nki.KernelOp, facts: TileFacts, group: Group) -> Premises:
     """What it takes for each multiplication to be a choice between the row and zero."""
     factors = [m.column for each in group.lookups for m in each.rows.masks if m.multiplies]
     premises = Premises()
     for read in {id(factor.read): factor.read for factor in factors}.values():
         if (found := facts.truths(read)) is None:
-            raise _Declined("the factor of each row is not proven to be 0 or 1")
+            reason = "the factor of each row is not proven to be 0 or 1"
+            raise _Declined(reason, _range_flag(kernel, facts.loaded_from(read)))
         premises |= found
     if not factors or (group.kind.table.dtype.is_integer and group.kind.output.dtype.is_integer):
         return premises
@@ -67,8 +76,6 @@ def _never_hits(facts: TileFacts, kind: Kind, lookup: Lookup) -> Premises | None
 
 def _plan(kernel: nki.KernelOp, facts: TileFacts, group: Group) -> Plan:
     kind = group.kind
-    if any(cast(nki.InstructionOp, facts.ops[s]).arguments["name"] for s in group.steps):
-        raise _Declined("an instruction has a name, by which a schedule may refer to it")
     if kind.output.storage.bytes >= _LARGEST_OUTPUT_BYTES:
         raise _Declined(f"a scatter is only known to reach {_LARGEST_OUTPUT_BYTES} bytes")
     if kind.bound < 1:
@@ -78,6 +85,10 @@ def _plan(kernel: nki.KernelOp, facts: TileFacts, group: Group) -> Plan:
     for lookup in group.lookups:
         _, largest, in_range = _index_bounds(facts, lookup)
         is_safe, never = kind.skips or largest < bound, _never_hits(facts, kind, lookup)
+        if lookup.drops_rows and not is_safe:
+            raise _Declined(
+                "the indices of rows that are fetched but not stored may be out of bounds"
+            )
         premises |= (in_range if is_safe and not kind.skips else Premises()) | (never or Premises())
         checks_bounds |= not is_safe
         most_hits += lookup.height if never is None else 0
@@ -144,11 +155,12 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
 class RaiseCompactions(ModulePass):
     """Proposes to fetch only those rows of a gather that its mask keeps.
 
-    It follows rows from an indirect DMA, through copies and conversions, to a store in HBM. On the
-    way they are multiplied by a factor that is 0 or 1, or chosen against zeros by a predicate, or
-    the gather skips indices out of bounds and its tile was zero. The kernel's own indices and masks
-    go to `irregular.compact`. The output is cleared, and the hits are gathered and scattered 128 at
-    a time: by a run-time loop, or by a padded static schedule if the ranges allow few enough.
+    It follows rows from an indirect DMA, through copies, conversions and positive constant factors,
+    to a store in HBM of all of them or the first few. On the way they are multiplied by a factor
+    that is 0 or 1, or chosen against zeros by a predicate, or the gather skips indices out of
+    bounds and its tile was zero. The kernel's own indices and masks go to `irregular.compact`. The
+    output is cleared, and the hits are gathered and scattered 128 at a time: by a run-time loop, or
+    by a padded static schedule if the ranges allow few enough.
     Indices that are not proven in bounds are checked, hit or not.
 
     Preconditions: a multiplication of floats needs the assumption `masked-is-zero`.

@@ -134,7 +134,7 @@ def _propose(
     ins = [targets, updates, steps, exact]
     proposal.call(ScatterAddOp, settings, ins, outs, found=_FOUND, premises=premises)
     rewriting.read_once(proposal, exchanged, are_floats)
-    rewriting.add_to_table(proposal, table, sums, are_floats, point or 0)
+    rewriting.add_to_table(proposal, chain[0], sums, are_floats, point or 0)
 
 
 def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
@@ -172,10 +172,10 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
 class RaiseScatterAdds(ModulePass):
     """Proposes one `irregular.scatter_add` for tiles that add to a table by equality matrices.
 
-    A tile gathers its rows, adds the product of its targets' equality matrix with its updates, and
-    scatters the rows back. Values are followed element by element through copies, transposes,
-    shuffles and one-hot products, so it does not matter how the matrix was made. The call takes
-    the place of the last scatter, and the Vector Engine adds its sums to the whole table.
+    A tile gathers its rows, adds or subtracts the product of its targets' equality matrix with its
+    updates, and scatters the rows back. Values are followed element by element through copies,
+    transposes, shuffles and one-hot products, so it does not matter how the matrix was made. The
+    call takes the place of the last scatter, and the Vector Engine applies its sums to the table.
 
     Preconditions: `any-sum-order` and `masked-is-zero`.
 

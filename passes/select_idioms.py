@@ -30,6 +30,7 @@ from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.steps import step
 
 _AFTER_LOOP = "it needs the result of a run-time loop, and calls are only known to work before one"
+_NAMED = "an instruction has a name, by which a schedule may refer to it"
 
 
 @dataclass(eq=False)
@@ -38,6 +39,11 @@ class _Proposed:
     call: gpsimd.CallOp
     members: list[Operation] = field(default_factory=list[Operation])
     added: list[Operation] = field(default_factory=list[Operation])
+
+    @property
+    def drops_a_name(self) -> bool:
+        ops = (inner for op in self.members for inner in op.walk())
+        return any(isinstance(op, nki.InstructionOp) and op.arguments.get("name") for op in ops)
 
 
 def _proposals(module: ModuleOp, kernel: nki.KernelOp) -> list[_Proposed]:
@@ -81,7 +87,11 @@ class _Selection:
 
     def run(self, proposals: Sequence[_Proposed]) -> None:
         self._unchanged = self._ns = timeline(self._original, self._timing).ns
-        for variants in _rounds(proposals):
+        allowed = [each for each in proposals if not each.drops_a_name]
+        covered = {op for each in allowed for op in each.members}
+        for variants in _rounds([each for each in proposals if covered.isdisjoint(each.members)]):
+            self._reject(variants[0], _NAMED)
+        for variants in _rounds(allowed):
             self._decide(variants)
         self._apply(proposals)
 
@@ -186,7 +196,7 @@ class SelectIdioms(ModulePass):
     With `offload=auto` a proposal must save 1% of the whole kernel even with its operator 25%
     slower than estimated. `always` ignores that, and `never` takes none. Of proposals for the same
     instructions, the fastest is taken. Calls move up in front of the first run-time loop, new loops
-    move down, and equal idioms share one operator.
+    move down, and equal idioms share one operator. An instruction with a name is never replaced.
 
     Preconditions: proposals as the raising passes leave them.
 

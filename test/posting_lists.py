@@ -65,13 +65,19 @@ def _add_list(scores, postings, weights, row, rows, depth, how, seen):
     if "counts" in how and "base" not in how:
         last = nl.ndarray((1, 1), nl.int32)
         nisa.tensor_tensor(last, row[:, 0:1], row[:, 1:2], nl.add)
+    if "floats" in how:
+        last = _load(_load(last, nl.float32), nl.int32)
+    counter = _load(row[:, 1:2] if "ahead" in how else row[:, 0:1]) if "counter" in how else None
     nisa.register_load(begin, row[:, 0:1])
     nisa.register_load(end, last)
 
     def add_block(index):
         number = nl.ndarray((1, 1), nl.int32)
         nisa.register_store(number, index)
-        if "base" in how:
+        if counter is not None:
+            nisa.tensor_copy(number, counter)
+            nisa.tensor_scalar(counter, counter, nl.add, 0 if "stuck" in how else step)
+        elif "base" in how:
             nisa.tensor_tensor(number, row[:, 0:1], number, nl.add)
         if "scaled" in how:
             number = _cut(number, nl.multiply, rows * depth)
@@ -88,6 +94,8 @@ def _add_list(scores, postings, weights, row, rows, depth, how, seen):
             _update(scores, cell[:, column : column + 1], weight[:, other : other + 1], how)
 
     nl.fori_loop(0 if "base" in how else begin, end, add_block, step=step)
+    if "reported" in how:
+        nisa.tensor_copy(seen, counter)
 
 
 @nki.jit

@@ -53,6 +53,8 @@ class Spelling:
     computed: bool = False
     """The targets are halved and lowered, and the updates doubled on chip."""
     swapped: bool = False
+    subtracts: tuple = ()
+    """The numbers of the tiles that do."""
     skip: bool = False
     columns: tuple | None = None
     mistake: str | None = None
@@ -88,7 +90,13 @@ class Spelling:
         if self.mistake == "rounded targets":
             across = copied(across, nl.bfloat16)
         if self.compare == "scalar":
-            nisa.tensor_scalar(same, across, operator, down)
+            nisa.tensor_scalar(same, across, operator, down, reverse0=self.swapped)
+        elif self.compare == "fused difference":
+            nisa.tensor_scalar(same, across, nl.subtract, down, op1=operator, operand1=0)
+        elif self.compare == "difference":
+            gaps = tile(same.shape, nl.uint32 if self.mistake == "saturated gaps" else nl.float32)
+            nisa.tensor_scalar(gaps, across, nl.subtract, down, reverse0=self.swapped)
+            nisa.tensor_scalar(same, gaps, operator, 0)
         else:
             nisa.tensor_tensor(same, down.broadcast(1, count), across, operator)
         return same
@@ -125,7 +133,7 @@ class Spelling:
                 nisa.dma_copy(log[first : first + count, :], rows)
             if self.mistake == "totals are logged":
                 nisa.dma_copy(log[first : first + count, :], copied(totals))
-            operator = nl.subtract if self.mistake == "subtracts" else nl.add
+            operator = nl.subtract if number in self.subtracts else nl.add
             nisa.tensor_tensor(rows, *(totals, rows)[:: 1 if self.swapped else -1], operator)
             if self.mistake == "targets change":
                 nisa.memset(column, 0)
@@ -134,7 +142,8 @@ class Spelling:
             if self.mistake == "late scatter" and first + count < total:
                 waiting = touched, rows
                 continue
-            nisa.dma_copy(touched, rows, oob_mode=mode)
+            name = f"scatter{number}" if self.mistake == "named" else None
+            nisa.dma_copy(touched, rows, oob_mode=mode, name=name)
             if self.mistake == "table is logged" and number == 1:
                 nisa.dma_copy(log[:4, :], loaded(table[:4, :]))
 

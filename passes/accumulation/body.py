@@ -21,6 +21,8 @@ from gpsimd_compiler.passes.accumulation.history import (
     offsets,
 )
 
+_FROM_OUTSIDE = "a loop reads a tile that comes from outside it"
+
 
 @dataclass(frozen=True)
 class Counter:
@@ -28,6 +30,16 @@ class Counter:
 
     base: nki.View | None = None
     scale: int = 1
+    is_carried: bool = False
+    """Then `base` itself counts: the loop advances it, and the index is taken from its start."""
+
+
+@dataclass(frozen=True)
+class _Advanced:
+    """A carried counter for the next trip."""
+
+    counter: Counter
+    by: float
 
 
 @dataclass(frozen=True)
@@ -51,7 +63,7 @@ class _Cell:
     weight: Bits | None = None
 
 
-_Symbol = Counter | Bits | _Cell
+_Symbol = Counter | _Advanced | Bits | _Cell
 
 
 class _Values(NamedTuple):
@@ -83,7 +95,7 @@ class Trip:
     greatest: tuple[tuple[Bits, int], ...]
     """The values up to which the conversions of each field are exact."""
     scratch: frozenset[SSAValue]
-    """The tiles that it writes."""
+    """The tiles that it writes, other than a carried counter."""
 
 
 def _distinct(values: _Values) -> list[int]:
@@ -109,6 +121,7 @@ class _Body:
     def __init__(self, loop: nki.ForiLoopOp) -> None:
         self._index, self._symbols = loop.body.block.args[0], list[_Symbol]()
         self._tiles: dict[SSAValue, Numbers] = {}
+        self._carried: list[Counter] = []
         self._updates: list[_Values] = []
         self._reaches: list[tuple[int, int, int]] = []
         self._greatest: dict[Bits, int] = {}
@@ -165,11 +178,28 @@ class _Body:
         if view.index is not None:
             return self._cells(view) if view.index.per_row else self._block(view, view.index)
         if view.tensor not in self._tiles:
-            raise Declined("a loop reads a tile that comes from outside it")
+            self._carry(view)
         values = _Values(*self._tiles[view.tensor][:, offsets(view)])
         if values.symbols.min() < 0:
             raise Declined("a loop reads part of a tile before it writes it")
         return values
+
+    def _carry(self, view: nki.View) -> None:
+        """Takes a word from outside for a counter. `trip` checks that it is one."""
+        is_word = view.dtype.is_integer and view.storage.partition_bytes == view.dtype.size == 4
+        if not is_word or math.prod(view.storage.shape) > 1:
+            raise Declined(_FROM_OUTSIDE)
+        self._carried.append(counter := Counter(nki.View.whole(view.tensor), is_carried=True))
+        self._tiles[view.tensor] = np.array(self._filled(counter, np.zeros(1, np.int64)))
+
+    def _check_counter(self, counter: Counter, step: int) -> None:
+        if self._carried != ([replace(counter, scale=1)] if counter.is_carried else []):
+            raise Declined(_FROM_OUTSIDE)
+        if counter.base is None or counter.base.tensor not in self._tiles:
+            return
+        last = self._only(self._read(counter.base))
+        if not counter.is_carried or last != _Advanced(self._carried[0], step):
+            raise Declined("a loop changes the place of its own blocks, and not by its step")
 
     def _block(self, view: nki.View, index: nki.DynamicIndex) -> _Values:
         source = index.source
@@ -263,15 +293,19 @@ class _Body:
             case "tensor_tensor", "add":
                 return self._sum(given["data1"], given["data2"])
             case "tensor_scalar", "add" if given["op1"] is None:
-                return self._sum(given["data"], given["operand0"])
+                if not isinstance(by := given["operand0"], int | float):
+                    return self._sum(given["data"], by)
+                values = self._numbers(given["data"])
+                if (counter := self._only(values)) in self._carried:
+                    assert isinstance(counter, Counter)
+                    return self._filled(_Advanced(counter, by), values.first)
             case "tensor_scalar", "multiply" if given["op1"] is None:
                 values, by = self._numbers(given["data"]), given["operand0"]
                 is_whole = isinstance(by, int | float) and 1 <= by < 2**24 and by == int(by)
                 if isinstance(counter := self._only(values), Counter) and is_whole:
                     assert isinstance(by, int | float)
-                    return self._filled(
-                        Counter(counter.base, counter.scale * int(by)), values.first
-                    )
+                    scaled = replace(counter, scale=counter.scale * int(by))
+                    return self._filled(scaled, values.first)
             case _:
                 pass
         raise _unknown(op)
@@ -310,7 +344,7 @@ class _Body:
             cell.up
             or weight.up
             or 0 in (cell.mask, weight.mask)
-            or cell.counter.base != weight.counter.base
+            or replace(cell.counter, scale=1) != replace(weight.counter, scale=1)
         ):
             raise Declined("the cells and weights are not plain bit fields of the same block")
         blocks = [each for each in self._symbols if isinstance(each, Bits)]
@@ -321,8 +355,8 @@ class _Body:
             raise Declined("a loop loads more than the cells and weights that it adds")
         if any(not 0 <= lo <= hi < stride * step for lo, hi, stride in self._reaches):
             raise Declined("a loop loads more than its own block")
-        if cell.counter.base is not None and cell.counter.base.tensor in self._tiles:
-            raise Declined("a loop changes the place of its own blocks")
+        self._check_counter(cell.counter, step)
+        counters = {counter.base.tensor for counter in self._carried if counter.base is not None}
         return Trip(
             accumulator=total.accumulator,
             cell=cell,
@@ -335,7 +369,7 @@ class _Body:
             greatest_counter=self._greatest_counter,
             greatest_sum=self._greatest_sum,
             greatest=tuple(self._greatest.items()),
-            scratch=frozenset(self._tiles),
+            scratch=frozenset(self._tiles.keys() - counters),
         )
 
 

@@ -132,7 +132,7 @@ class Bounds:
 
     def _loaded(self, op: nki.InstructionOp, number: int, old: Element, steps: int) -> Choices:
         src, history = op.view("src"), self._history
-        if not is_plain(src):
+        if not is_plain(src) or not src.dtype.is_integer:
             raise Declined(_UNKNOWN)
         if (index := src.index) is None and not history.is_frozen(src.tensor):
             raise Declined(_UNKNOWN)
@@ -159,7 +159,7 @@ class Bounds:
 
 
 def _exact(choices: Choices, dtype: DType) -> Choices:
-    if not dtype.is_integer:
+    if not dtype.is_integer and dtype is not DType.float32:
         raise Declined(f"the bounds of a loop pass through {dtype}")
     most = greatest_exact(dtype)
     if choices.values.min() < (0 if dtype.is_unsigned else -most) or choices.values.max() > most:
@@ -171,7 +171,12 @@ def _combined(operator: object, left: Choices, right: Choices, dtype: DType) -> 
     index, (a, b) = together([left, right])
     if operator in _BIT_OPERATORS:
         is_shift_known = operator == "bitwise_and" or b.max() < 32
-        if dtype.size < 4 or min(a.min(), b.min()) < 0 or not is_shift_known:
+        if (
+            not dtype.is_integer
+            or dtype.size < 4
+            or min(a.min(), b.min()) < 0
+            or not is_shift_known
+        ):
             raise Declined(_UNKNOWN)
     if (function := (_OPERATORS | _BIT_OPERATORS).get(str(operator))) is None:
         raise Declined(_UNKNOWN)

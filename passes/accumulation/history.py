@@ -115,6 +115,18 @@ class History:
         """The latest first."""
         return (each for each in reversed(self._writes.get(storage, ())) if each[0] < before)
 
+    def is_read_after(self, word: SSAValue, position: int) -> bool:
+        """Whether what a tile of one element holds after this op can be seen."""
+        later = (op for op in self.users[word] if self.position[op] > position)
+        if (op := min(later, key=self.position.__getitem__, default=None)) is None:
+            return False
+        return any(
+            isinstance(view, nki.View)
+            and view.tensor is word
+            and (effect != nki.Effect.WRITE or view.index is not None or not is_plain(view))
+            for _, view, effect in Step.of(op).accesses
+        )
+
     def last_write(self, element: Element) -> Write | None:
         """None unless the `dst` of an instruction is known to be the last to hold it."""
         for position, access in self.writes(element.tensor, element.before):

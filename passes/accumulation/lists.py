@@ -133,6 +133,16 @@ def _check_lists(entries: Entries, loop: Loop, base: Numbers, begin: Numbers, en
     return True
 
 
+def _carried_base(bounds: Bounds, start: Element | int, begin: Element | int) -> Element | int:
+    """By how much a counter that starts at `start` is ahead of the loop's index."""
+    _, (starts, begins) = together([bounds.of(start), bounds.of(begin)])
+    if np.array_equal(starts, begins):
+        return 0
+    if begins.any():
+        raise Declined("a loop starts neither at 0 nor where its counter does")
+    return start
+
+
 def prove(history: History, entries: Entries, loops: Sequence[Loop]) -> Lists:
     """That the lists are sorted and in bounds, and all sums are whole numbers that stay exact."""
     bounds, sources, used = Bounds(history), list[tuple[Element | int, ...]](), 0
@@ -147,6 +157,10 @@ def prove(history: History, entries: Entries, loops: Sequence[Loop]) -> Lists:
             if not isinstance(bound, Element | int):
                 raise Declined(f"a loop has {bound} as a bound")
             found.append(bound)
+        if base is not None and loop.trip.cell.counter.is_carried:
+            if history.is_read_after(base.tensor, position):
+                raise Declined("the counter of a loop is also read after it")
+            found[0] = _carried_base(bounds, *found[:2])
         sources.append(tuple(found))
         _check_conversions(entries, loop.trip)
         used += _check_lists(entries, loop, *together([bounds.of(each) for each in found])[1])

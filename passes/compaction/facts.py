@@ -96,6 +96,15 @@ class TileFacts(KernelRanges):
             return None
         return _all(self.truths(read, depth + 1) for read in self.edges[step].reads)
 
+    def loaded_from(self, read: Read) -> nki.View | None:
+        """The view of HBM of which all this is a copy."""
+        while read.view.buffer.on_chip:
+            step, *others = read.writers
+            if others or (op := self._writer(step)) is None or op.instruction not in _COPIES:
+                return None
+            read = self.edges[step].read("src")
+        return read.view if read.is_untouched else None
+
     def is_uniform(self, read: Read, lanes: Indices, depth: int = 0) -> bool:
         """Whether, within each row, these lanes hold one value."""
         offsets = lane_offsets(read.view)[lanes]

@@ -17,6 +17,11 @@ from gpsimd_compiler.passes.analysis.footprints import first_partition, lane_off
 from gpsimd_compiler.passes.analysis.obstacles import overlap_obstacle
 from gpsimd_compiler.passes.compaction.facts import TileFacts, is_zero
 
+_LARGEST_SCALE = float(np.finfo(np.float32).max)
+
+Stage = DType | float
+"""A conversion to this type, or a multiplication of float32 by this number."""
+
 
 class Column(NamedTuple):
     """One lane of a tile, as a step reads it."""
@@ -24,10 +29,12 @@ class Column(NamedTuple):
     step: int
     read: Read
     lane: int = 0
+    height: int | None = None
+    """How many of its rows count, if not all."""
 
     @property
     def view(self) -> nki.View:
-        whole = self.read.view
+        whole = self.read.view.first_rows(self.height or self.read.view.rows)
         offsets = lane_offsets(whole)
         shift = int(offsets[self.lane] - offsets[0]) // whole.dtype.size
         return replace(whole, offset=whole.offset + shift, pattern=(whole.pattern[0], (1, 1)))
@@ -41,20 +48,26 @@ class Mask(NamedTuple):
 
 @dataclass(frozen=True)
 class Rows:
-    """The rows of one gather, each either converted along `types` or, if masked, zero."""
+    """The rows of one gather, each either taken through `stages` or, if masked, zero."""
 
     gather: int
     width: int
-    types: tuple[DType, ...]
+    stages: tuple[Stage, ...]
+    """The first is the type of the table."""
     steps: frozenset[int]
     masks: tuple[Mask, ...] = ()
 
     def converted(self, dtype: DType) -> Rows:
         """A type that loses nothing of the one before it drops out."""
-        types = list(self.types)
+        stages = self.stages
+        types = [stage if isinstance(stage, DType) else DType.float32 for stage in stages]
         if len(types) > 1 and dtype != types[-1] and _holds(types[-1], types[-2]):
-            types.pop()
-        return replace(self, types=tuple(types) if dtype == types[-1] else (*types, dtype))
+            stages, types = stages[:-1], types[:-1]
+        return replace(self, stages=stages if dtype == types[-1] else (*stages, dtype))
+
+    def cropped(self, height: int) -> Rows:
+        masks = (m._replace(column=m.column._replace(height=height)) for m in self.masks)
+        return replace(self, masks=tuple(masks))
 
 
 Lanes = list[tuple[int, Rows]]
@@ -180,8 +193,8 @@ class RowFlow:
         for factor in factors:
             if factor in reads:
                 lanes = self._masked(lanes, Mask(Column(step, reads[factor]), multiplies=True))
-            elif arguments[factor] != 1:
-                return []
+            elif (scale := arguments[factor]) != 1:
+                lanes = _scaled(lanes, scale)
         return lanes
 
     def _predicated(self, step: int, op: nki.InstructionOp, reads: dict[str, Read]) -> Lanes:
@@ -213,7 +226,7 @@ class RowFlow:
         return masked
 
     def _lanes(self, read: Read) -> Lanes:
-        """Empty unless the view is whole gathered rows, side by side."""
+        """Empty unless the view is whole gathered rows, side by side, or the first few of each."""
         view = read.view
         if (
             not view.buffer.on_chip
@@ -225,7 +238,7 @@ class RowFlow:
         parts: dict[tuple[int, int], tuple[Rows, nki.View, int]] = {}
         for step in read.writers:
             dst = cast(nki.InstructionOp, self._ops[step]).view("dst")
-            if _band(dst) != _band(view):
+            if _band(dst) != _band(view) or dst.rows < view.rows:
                 return []
             for start, rows in self.held[step]:
                 parts[step, int(lane_offsets(dst)[start])] = rows, dst, start
@@ -247,8 +260,15 @@ def _as_float32(lanes: Lanes) -> Lanes:
     return [(start, rows.converted(DType.float32)) for start, rows in lanes]
 
 
-def _band(view: nki.View) -> tuple[int, int, DType]:
-    return first_partition(view), view.rows, view.dtype
+def _scaled(lanes: Lanes, scale: nki.Argument) -> Lanes:
+    """Empty unless the product leaves +0.0 as it is."""
+    if not isinstance(scale, int | float) or not 0 < scale <= _LARGEST_SCALE:
+        return []
+    return [(start, replace(rows, stages=(*rows.stages, float(scale)))) for start, rows in lanes]
+
+
+def _band(view: nki.View) -> tuple[int, DType]:
+    return first_partition(view), view.dtype
 
 
 def _is_orderly(op: nki.InstructionOp, edges: Edges) -> bool:

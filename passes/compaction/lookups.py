@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
@@ -15,7 +15,7 @@ from gpsimd_compiler.dialects.nki.views import merged_pattern, pattern_offsets
 from gpsimd_compiler.passes.analysis.dependences import NOBODY
 from gpsimd_compiler.passes.analysis.footprints import storage_of
 from gpsimd_compiler.passes.compaction.facts import TileFacts
-from gpsimd_compiler.passes.compaction.flow import Column, Lanes, RowFlow, Rows
+from gpsimd_compiler.passes.compaction.flow import Column, Lanes, RowFlow, Rows, Stage
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,12 @@ class Lookup:
 
     @property
     def height(self) -> int:
-        return self.index.read.view.rows
+        return self.index.height or self.index.read.view.rows
+
+    @property
+    def drops_rows(self) -> bool:
+        """Whether more rows are fetched than stored."""
+        return self.height < self.index.read.view.rows
 
     @property
     def columns(self) -> list[Column]:
@@ -47,7 +52,7 @@ class Kind(NamedTuple):
     skips: bool
     output: nki.View
     """The whole tensor, in the type that is stored."""
-    types: Hashable
+    stages: tuple[Stage, ...]
     masks: tuple[bool, ...]
 
     @property
@@ -145,7 +150,7 @@ class Lookups:
             index.extent,
             gather.arguments["oob_mode"] == "skip",
             nki.View(dst.tensor, dst.dtype, 0, ((1, dst.storage.bytes // dst.dtype.size),)),
-            rows.types,
+            rows.stages,
             tuple(mask.keeps_at_zero for mask in rows.masks),
         )
 
@@ -167,4 +172,5 @@ class Lookups:
             if is_skip and not rows.masks and edges.read("dst").is_untouched:
                 continue
             if len(pitches) == 1 and min(pitches) > 0 and is_plain and NOBODY not in index.writers:
-                yield Lookup(rows, Column(rows.gather, index), store, int(places[0]), min(pitches))
+                column = Column(rows.gather, index, height=src.rows)
+                yield Lookup(rows.cropped(src.rows), column, store, int(places[0]), min(pitches))

@@ -14,7 +14,7 @@ from gpsimd_compiler.dialects.irregular.compact import CompactOp, CompactSetting
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.call_sites import new_tile, tile_copy
-from gpsimd_compiler.passes.compaction.flow import Column
+from gpsimd_compiler.passes.compaction.flow import Column, Stage
 from gpsimd_compiler.passes.compaction.lookups import Group, Lookup
 from gpsimd_compiler.passes.compaction.zero_fill import rectangles
 from gpsimd_compiler.passes.proposal import Proposal
@@ -202,7 +202,8 @@ class Rewrite:
         words = 2 * batch
         index = nki.DynamicIndex(body.args[0], False, 4 * words, pairs.lanes // words)
         current = _tile(body.add_op, "current", pairs.dtype, words)
-        # A DMA from SBUF may not have a run-time offset, but the Vector Engine's copy may.
+        # A DMA from SBUF may not have a run-time offset. `tensor_copy` may: NKI's migration guide
+        # gives this form as the successor of `tensor_copy_dynamic_src`.
         body.add_op(tile_copy(current, replace(pairs.columns(0, words), index=index)))
         self._move_rows(current, body.add_op)
         loop = nki.ForiLoopOp.of({"lower": 0, "upper": count}, [Region(body)])
@@ -211,18 +212,18 @@ class Rewrite:
 
     def _move_rows(self, pairs: nki.View, add: Callable[[Operation], object]) -> None:
         """Padding reads row 0, and is then skipped because its place is out of bounds."""
-        kind, types = self._kind, self._plan.listed[0].rows.types
-        width = kind.table.lanes
+        kind, width = self._kind, self._kind.table.lanes
+        first, *stages = kind.stages
+        assert isinstance(first, DType)
         for column in range(0, pairs.lanes, 2):
             row = nki.DynamicIndex(pairs.columns(column, 1), True, kind.stride, kind.extent)
-            tile = _tile(add, "hit_rows", types[0], width)
+            tile = _tile(add, "hit_rows", first, width)
             if kind.skips:
                 add(nki.instruction("memset", dst=tile, value=0 if tile.dtype.is_integer else 0.0))
             src, mode = replace(kind.table.first_rows(_CHUNK), index=row), ("error", "skip")
             add(nki.instruction("dma_copy", dst=tile, src=src, oob_mode=mode[kind.skips]))
-            for dtype in types[1:]:
-                tile, before = _tile(add, "converted", dtype, width), tile
-                add(tile_copy(tile, before))
+            for stage in stages:
+                tile = _staged(add, tile, stage)
             step = self._unit * kind.output.dtype.size
             dst = replace(
                 kind.output,
@@ -235,6 +236,15 @@ class Rewrite:
 
 def _part(tile: nki.View, run: _Run) -> nki.View:
     return tile.first_rows(run.view.rows).columns(run.first, run.view.lanes)
+
+
+def _staged(add: Callable[[Operation], object], rows: nki.View, stage: Stage) -> nki.View:
+    if isinstance(stage, DType):
+        add(tile_copy(converted := _tile(add, "converted", stage, rows.lanes), rows))
+        return converted
+    scaling = {"op0": "multiply", "operand0": stage, "engine": "vector"}
+    add(nki.instruction("tensor_scalar", dst=rows, data=rows, **scaling))
+    return rows
 
 
 def _tile(add: Callable[[Operation], object], name: str, dtype: DType, width: int) -> nki.View:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
@@ -16,6 +16,10 @@ Chain = list[TileUpdate]
 _NEEDED = -1
 
 
+def _kind(tile: TileUpdate) -> Hashable:
+    return tile.table, tile.checked, tile.subtracts
+
+
 def chains(
     tiles: Sequence[TileUpdate], accesses: Mapping[SSAValue, Sequence[int]]
 ) -> Iterator[Chain]:
@@ -23,7 +27,7 @@ def chains(
     latest: dict[SSAValue, Chain] = {}
     for tile in tiles:
         chain, steps = latest.get(tile.table.tensor), accesses[tile.table.tensor]
-        if chain is not None and (chain[-1].table, chain[-1].checked) == (tile.table, tile.checked):
+        if chain is not None and _kind(chain[-1]) == _kind(tile):
             first, end = bisect_right(steps, chain[-1].scatter), bisect_left(steps, tile.scatter)
             if list(steps[first:end]) == [tile.gather]:
                 chain.append(tile)

@@ -1,4 +1,4 @@
-"""Finding `table[targets] = table[targets] + (targets == targets.T) @ updates`, tile by tile."""
+"""Finding `table[targets] += (targets == targets.T) @ updates`, or `-=`, tile by tile."""
 
 from __future__ import annotations
 
@@ -16,6 +16,10 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import Indices
 from gpsimd_compiler.passes.scatter_adds.identities import Identities, are_integers, numbers
+
+_OPERATORS = ("op", "op0", "op1")
+_KEEP_DIFFERENCES = (DType.float32, DType.int32)
+"""No difference of two integers becomes 0 in these."""
 
 
 class Table(NamedTuple):
@@ -59,6 +63,7 @@ class TileUpdate:
     checked: bool
     is_float32: bool
     """Whether the rows and their sums are, from the gather to the scatter."""
+    subtracts: bool
 
     @property
     def gather(self) -> int:
@@ -70,6 +75,12 @@ class _Equality(NamedTuple):
 
     down: Indices
     across: Indices
+
+
+class _Difference(NamedTuple):
+    """It is 0 exactly where the equality holds."""
+
+    equality: _Equality
 
 
 class _Totals(NamedTuple):
@@ -90,9 +101,10 @@ class _Sums(NamedTuple):
     rows: _Rows
     totals: _Totals
     is_float32: bool
+    subtracts: bool
 
 
-_Value = _Equality | _Totals | _Rows | _Sums
+_Value = _Equality | _Difference | _Totals | _Rows | _Sums
 
 
 def has_key_instructions(ops: Sequence[Operation]) -> bool:
@@ -100,7 +112,7 @@ def has_key_instructions(ops: Sequence[Operation]) -> bool:
     return (
         any(op.instruction == "nc_matmul" for op in instructions)
         and any(map(_is_scatter, instructions))
-        and any("equal" in map(op.given_arguments.get, ("op", "op0")) for op in instructions)
+        and any("equal" in map(op.given_arguments.get, _OPERATORS) for op in instructions)
     )
 
 
@@ -136,24 +148,53 @@ class Matcher:
     def _match(self, step: int, op: nki.InstructionOp) -> _Value | None:
         arguments = op.arguments
         match op.instruction:
-            case "tensor_scalar" if (arguments["op0"], arguments["op1"]) == ("equal", None):
-                return self._equality(op, arguments["data"], arguments["operand0"])
-            case "tensor_tensor" if arguments["op"] == "equal":
-                return self._equality(op, arguments["data1"], arguments["data2"])
+            case "tensor_scalar":
+                return self._with_scalar(op)
+            case "tensor_tensor":
+                return self._binary(op, arguments["op"], op.view("data1"), op.view("data2"))
             case "nc_matmul" if self._identities.overwrites(op):
                 return self._totals(step, op, "stationary", "moving") or self._totals(
                     step, op, "moving", "stationary"
                 )
-            case "tensor_tensor" if arguments["op"] == "add":
-                return self._sums(op, op.view("data1"), op.view("data2"))
-            case "tensor_scalar" if (arguments["op0"], arguments["op1"]) == ("add", None):
-                other = arguments["operand0"]
-                is_tile = isinstance(other, nki.View) and arguments["engine"] != "scalar"
-                return self._sums(op, op.view("data"), op.view("operand0")) if is_tile else None
             case "dma_copy" if _is_scatter(op):
                 return self._scatter(step, op)
             case "dma_copy":
                 return self._rows(step, op)
+            case _:
+                return None
+
+    def _with_scalar(self, op: nki.InstructionOp) -> _Value | None:
+        arguments, data = op.arguments, op.view("data")
+        first, operand, second = arguments["op0"], arguments["operand0"], arguments["op1"]
+        if (first, operand, second) == ("equal", 0, None):
+            return self._where_zero(data, op.view("dst"))
+        if not isinstance(operand, nki.View):
+            return None
+        if (first, second, arguments["operand1"]) == ("subtract", "equal", 0):
+            return self._equality(op, data, operand)
+        if second is not None or (first != "equal" and arguments["engine"] == "scalar"):
+            return None
+        return self._binary(op, first, *(data, operand)[:: -1 if arguments["reverse0"] else 1])
+
+    def _binary(
+        self, op: nki.InstructionOp, operator: nki.Argument, left: nki.View, right: nki.View
+    ) -> _Value | None:
+        if operator == "equal":
+            return self._equality(op, left, right)
+        if operator == "subtract" and op.view("dst").dtype in _KEEP_DIFFERENCES:
+            equality = self._equality(op, left, right)
+            if equality is not None:
+                return _Difference(equality)
+        if operator in ("add", "subtract"):
+            return self._sums(op, left, right, subtracts=operator == "subtract")
+        return None
+
+    def _where_zero(self, data: nki.View, dst: nki.View) -> _Equality | None:
+        match self._value_in(data):
+            case (_Difference(equality), elements):
+                shape = (len(equality.down), len(equality.across))
+                is_whole = np.array_equal(elements.ravel(), np.arange(dst.size))
+                return equality if is_whole and shape == (dst.rows, dst.lanes) else None
             case _:
                 return None
 
@@ -170,9 +211,9 @@ class Matcher:
         (size, value), elements = self._values[position], found - self._firsts[position]
         return (value, elements) if elements.max() < size else None
 
-    def _equality(
-        self, op: nki.InstructionOp, left: nki.Argument, right: nki.Argument
-    ) -> _Equality | None:
+    def _equality(self, op: nki.InstructionOp, left: nki.View, right: nki.View) -> _Equality | None:
+        if left.lanes < right.lanes:
+            left, right = right, left
         a, b, dst = self._integers(left), self._integers(right), op.view("dst")
         if a is None or b is None or a.shape != (dst.rows, dst.lanes) or len(b) != len(a):
             return None
@@ -209,15 +250,17 @@ class Matcher:
         is_float32 = src.dtype is dst.dtype is DType.float32
         return _Rows(table, targets.ravel(), source, op.arguments["oob_mode"] != "skip", is_float32)
 
-    def _sums(self, op: nki.InstructionOp, left: nki.View, right: nki.View) -> _Sums | None:
+    def _sums(
+        self, op: nki.InstructionOp, left: nki.View, right: nki.View, subtracts: bool
+    ) -> _Sums | None:
         match self._value_in(left), self._value_in(right):
-            case ((_Rows() as rows, old), (_Totals() as totals, new)) | (
-                (_Totals() as totals, new),
-                (_Rows() as rows, old),
-            ):
-                count, width = len(rows.targets), rows.table.width
+            case (_Rows() as rows, old), (_Totals() as totals, new):
+                pass
+            case (_Totals() as totals, new), (_Rows() as rows, old) if not subtracts:
+                pass
             case _:
                 return None
+        count, width = len(rows.targets), rows.table.width
         order = np.arange(count * width)
         wanted = order.reshape(width, count).T.ravel() if totals.is_transposed else order
         if (
@@ -227,13 +270,15 @@ class Matcher:
             and np.array_equal(old.ravel(), order)
             and np.array_equal(new.ravel(), wanted)
         ):
-            return _Sums(rows, totals, rows.is_float32 and op.view("dst").dtype is DType.float32)
+            is_float32 = rows.is_float32 and op.view("dst").dtype is DType.float32
+            return _Sums(rows, totals, is_float32, subtracts)
         return None
 
     def _scatter(self, step: int, op: nki.InstructionOp) -> None:
         dst = op.view("dst")
         match self._value_in(op.view("src")):
-            case (_Sums(rows, totals, is_float32), elements) if Table.indexed_by(dst) == rows.table:
+            case (_Sums() as sums, elements) if Table.indexed_by(dst) == sums.rows.table:
+                rows, totals, is_float32, subtracts = sums
                 targets = self._integers(cast(nki.DynamicIndex, dst.index).source)
             case _:
                 return
@@ -245,5 +290,7 @@ class Matcher:
         ):
             checked = rows.checked or op.arguments["oob_mode"] != "skip"
             self.found.append(
-                TileUpdate(rows.table, rows.source, totals.updates, step, checked, is_float32)
+                TileUpdate(
+                    rows.table, rows.source, totals.updates, step, checked, is_float32, subtracts
+                )
             )

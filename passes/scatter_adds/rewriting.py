@@ -16,7 +16,7 @@ from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.proposal import Proposal
-from gpsimd_compiler.passes.scatter_adds.matching import Table
+from gpsimd_compiler.passes.scatter_adds.matching import Table, TileUpdate
 from gpsimd_compiler.passes.scatter_adds.staging import Staging
 
 CHUNK_ELEMENTS = 2048
@@ -148,9 +148,11 @@ def read_once(proposal: Proposal, tiles: Sequence[nki.View], into: nki.View) -> 
 
 
 def add_to_table(
-    proposal: Proposal, table: Table, sums: nki.View, are_floats: nki.View, point: int
+    proposal: Proposal, like: TileUpdate, sums: nki.View, are_floats: nki.View, point: int
 ) -> None:
     """Brings the table through SBUF. Elements without a sum go back with the bits they had."""
+    # The totals are negated.
+    table, operator = like.table, "add" if like.subtracts else "subtract"
     partition_rows = sums.lanes // table.width
     chunk_rows = max(1, CHUNK_ELEMENTS // table.width)
     for first in range(0, min(partition_rows, table.rows), chunk_rows):
@@ -172,7 +174,7 @@ def add_to_table(
             src=part.reinterpreted(DType.float32),
             predicate=replace(are_floats, pattern=(are_floats.pattern[0], (0, part.lanes))),
         )
-        proposal.instruction("tensor_tensor", dst=totals, data1=rows, data2=totals, op="subtract")
+        proposal.instruction("tensor_tensor", dst=totals, data1=rows, data2=totals, op=operator)
         named = part.reinterpreted(DType.uint32)
         proposal.instruction("tensor_copy_predicated", dst=rows, src=totals, predicate=named)
         for piece, in_hbm in pieces:

@@ -62,6 +62,9 @@ def loops(module):
         "flat skip gather",
         "flat scaled counts base",
         "skip absent loaded",
+        "counter floats",
+        "counter flat",
+        "counter counts base",
     ],
 )
 def test_spellings_become_one_call(spelling):
@@ -85,6 +88,9 @@ def test_spellings_become_one_call(spelling):
         ({"spelling": "partly", "depth": 3}, "exactly once"),
         ({"spelling": "crossed"}, "exactly once"),
         ({"spelling": "escapes"}, "also used outside"),
+        ({"spelling": "counter stuck"}, "not by its step"),
+        ({"spelling": "counter ahead"}, "neither at 0 nor where its counter does"),
+        ({"spelling": "counter reported"}, "also read after it"),
         ({"spelling": "convert", "heaviest": 300}, "exact only to 256"),
         ({"dtype": "float16", "heaviest": 700}, "exact only to 2048"),
         ({"frozen": ("table",)}, "'postings' is not frozen"),

@@ -178,6 +178,48 @@ def test_near_misses(spelling, reason):
     assert [reason in found for found in result.reasons] == [True] * (reason is not None)
 
 
+@pytest.mark.parametrize(("scale", "calls"), [(0.3, 1), (-2.0, 0), (1e39, 0)])
+def test_a_constant_factor_must_leave_a_miss_at_zero(scale, calls):
+    def scaled(dst, table, raw, safe, owned):
+        spellings.by_predicate(rows := like(dst, nl.float32), table, raw, safe, owned)
+        nisa.tensor_scalar(narrow := like(dst, nl.bfloat16), rows, nl.multiply, scale)
+        nisa.tensor_scalar(dst, narrow, nl.multiply, 7.0, op1=nl.multiply, operand1=0.1)
+
+    result = Compacted(Gather(scaled, nl.float16).kernel, inputs_for(dtype="int8")).check()
+    assert len(result.calls) == calls and not result.premises
+
+
+@pytest.mark.parametrize("spelling", [spellings.by_scalar, spellings.unclamped])
+def test_a_full_tile_of_which_only_the_first_rows_are_stored(spelling):
+    def kernel(ids, table):
+        out = nl.ndarray((25, table.shape[1]), table.dtype, nl.shared_hbm)
+        rows, raw = nl.ndarray((ids.shape[0], table.shape[1]), table.dtype, nl.sbuf), loaded(ids)
+        spelling(rows, table, raw, *located(raw, TABLE_ROWS))
+        nisa.dma_copy(out, rows[:25])
+        return out
+
+    result = Compacted(kernel, inputs_for(columns=1, rate=1), assume=ZERO).check()
+    if spelling is spellings.unclamped:
+        assert not result.calls and "fetched but not stored" in result.reasons[0]
+    else:
+        assert result.check_on(inputs_for(columns=1, rate=0.5)).calls
+
+
+def test_a_mask_that_is_an_argument_names_the_range_that_it_needs():
+    def kernel(ids, table, keep):
+        out = nl.ndarray((ids.shape[0], table.shape[1]), table.dtype, nl.shared_hbm)
+        spellings.by_scalar(
+            rows := like(out), table, None, loaded(ids), cast(loaded(keep), nl.float32)
+        )
+        nisa.dma_copy(out, rows)
+        return out
+
+    inputs = inputs_for(columns=1, rate=1)
+    inputs["keep"] = inputs["ids"] % 2
+    assert Compacted(kernel, inputs, assume=ZERO).declined[0].flag.data == "--range keep=0:1"
+    assert Compacted(kernel, inputs, assume=ZERO, ranges={"keep": (0, 1)}).check().calls
+
+
 def test_rows_that_are_their_own_predicate_stay():
     def own(dst, table, raw, safe, owned):
         nisa.tensor_copy_predicated(filled(dst), rows := fetch(table, safe), rows)

@@ -40,11 +40,27 @@ def test_spellings(spelling):
 
 @pytest.mark.parametrize(
     "mistake",
-    ["ordering", "rounded targets", "subtracts", "twice", "targets change", "fractional targets"],
+    ["ordering", "rounded targets", "named", "twice", "targets change", "fractional targets"],
 )
 def test_near_misses_stay(mistake):
     spelling = Spelling("transpose", computed="fractional" in mistake, mistake=mistake)
     raised(spelling.case(*whole_numbers(count=100)), calls=0)
+
+
+@pytest.mark.parametrize(
+    ("spelling", "calls"),
+    [
+        (Spelling(compare="fused difference"), 1),
+        (Spelling(compare="difference", swapped=True), 1),
+        (Spelling(compare="difference", mistake="saturated gaps"), 0),
+        (Spelling(swapped=True), 1),
+        (Spelling(subtracts=(0, 1, 2)), 1),
+        (Spelling(subtracts=(2,)), 2),
+        (Spelling(subtracts=(0, 1, 2), swapped=True), 0),
+    ],
+)
+def test_differences(spelling, calls):
+    raised(spelling.case(*whole_numbers()), calls)
 
 
 @pytest.mark.parametrize(
