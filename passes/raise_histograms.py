@@ -45,7 +45,8 @@ class RaiseHistograms(ModulePass):
 
     Limits: keys come from integer tiles of up to 2^18 elements that are not placed by hand, outside
     run-time loops. A group is a run of neighbours in a row. Bins are disjoint, or for single keys
-    also nested. A formula has up to 64 steps and some 32 stretches of keys.
+    also nested. A formula has up to 64 steps and some 32 stretches of keys. Each row or column of
+    results counts one set of keys, so a separate histogram for each partition is left alone.
     """
 
     name = "raise-histograms"

@@ -102,7 +102,8 @@ def _overlap(first: nki.View, second: nki.View) -> bool:
 def _version(view: nki.View, writers: frozenset[int]) -> Hashable:
     """Equal for two accesses that find the same elements with the same contents."""
     lanes = merged_pattern(view.pattern[1:])
-    return view.tensor, view.dtype, view.offset, view.rows, lanes, writers
+    pitch = view.pattern[0][0] if view.rows > 1 else 0
+    return view.tensor, view.dtype, view.offset, view.rows, pitch, lanes, writers
 
 
 class _Matcher:
@@ -209,26 +210,25 @@ class Sorts:
     """The sorts of a kernel, each as its rounds."""
 
     def __init__(self, ops: Sequence[Operation]) -> None:
-        # Each storage gets a step of its own, since one instruction writes keys and positions.
+        # Each write gets a step of its own, since one instruction writes keys and positions.
         parts: list[tuple[int, Hashable, Step]] = []
         for step, op in enumerate(ops):
-            by_storage: dict[Hashable, list[nki.Access]] = defaultdict(list)
-            for access in Step.of(op).accesses:
-                by_storage[storage_of(access.target)].append(access)
-            parts += [(step, storage, Step(each)) for storage, each in by_storage.items()]
+            accesses = Step.of(op).accesses
+            parts.append((step, None, Step([a for a in accesses if a.effect is nki.Effect.READ])))
+            parts += [(step, a.target, Step([a])) for a in accesses if nki.Effect.WRITE in a.effect]
         steps = {NOBODY: NOBODY} | {number: part[0] for number, part in enumerate(parts)}
         self._end, edges = len(ops), [Edges() for _ in ops]
         self._readers: dict[tuple[int, Hashable], list[int]] = defaultdict(list)
         self._overwriter: dict[tuple[int, Hashable], int] = {}
         found = dependences([part[2] for part in parts])
-        for (step, storage, _), edge in zip(parts, found, strict=True):
+        for (step, _, _), edge in zip(parts, found, strict=True):
             for read in edge.reads:
                 writers = frozenset(steps[writer] for writer in read.writers)
                 edges[step].reads.append(Read(read.parameter, read.view, writers, None))
             for writer in edge.after_writes:
-                self._readers[steps[writer], storage].append(step)
+                self._readers[parts[writer][:2]].append(step)
             for writer in edge.overwrites_writes:
-                self._overwriter.setdefault((steps[writer], storage), step)
+                self._overwriter.setdefault(parts[writer][:2], step)
         self.found = [
             rounds
             for first in _Matcher(ops, edges).firsts
@@ -237,7 +237,7 @@ class Sorts:
         ]
 
     def outside(self, piece: Piece, members: set[int]) -> Outside:
-        key = piece.step, storage_of(piece.view)
+        key = piece.step, piece.view
         readers = [step for step in self._readers.get(key, ()) if step not in members]
         first_touch = min([*readers, self._overwriter.get(key, self._end)])
         return Outside(bool(readers) or not piece.view.buffer.on_chip, first_touch)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular, nki
@@ -18,10 +20,13 @@ from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.obstacles import overlap_obstacle
 from gpsimd_compiler.passes.histograms.formulas import Formulas
+from gpsimd_compiler.passes.histograms.indicators import constant_value
+from gpsimd_compiler.passes.histograms.lines import cut, is_line, without_broadcast
 from gpsimd_compiler.passes.histograms.terms import (
     NO_SITE,
     Cells,
     Numbers,
+    Term,
     Terms,
     Untracked,
     compacted,
@@ -66,9 +71,11 @@ class Flow:
         self.terms = Terms()
         self.sources: list[Source] = []
         self.followed: set[int] = set()
-        """The steps whose results have formulas."""
+        """The steps whose results have formulas, and were never taken as keys."""
         self.found: dict[tuple[int, nki.View], Cells] = {}
         """What a step reads, if that is one row or one column of formulas."""
+        self._parts: dict[tuple[int, nki.Access], list[nki.View]] = {}
+        self._writers: dict[SSAValue, set[int]] = defaultdict(set)
         self._tiles: dict[SSAValue, Cells] = {}
         self._contested: set[SSAValue] = set()
         self._only_products: dict[SSAValue, bool] = {}
@@ -79,13 +86,44 @@ class Flow:
     def source_of(self, key: int) -> Source:
         return self.sources[bisect_right(self.sources, key, key=lambda each: each.first) - 1]
 
+    def accesses(self, step: int, accesses: Sequence[nki.Access]) -> list[nki.Access]:
+        """With each read cut into the parts that `found` knows."""
+        return [
+            access._replace(target=part)
+            for access in accesses
+            for part in self._parts.get((step, access), [access.target])
+        ]
+
+    def _where(self, terms: Numbers, test: Callable[[Term], bool]) -> NDArray[np.bool_]:
+        numbers: list[int] = np.unique(terms).tolist()
+        return np.isin(terms, [n for n in numbers if n >= 0 and test(self.terms.all[n])])
+
+    def _note_read(self, step: int, access: nki.Access, view: nki.View) -> None:
+        terms = self._peek(view).terms
+        if terms.size == 1 and (terms.item() < 0 or not self.terms.all[terms.item()].has_fold):
+            return
+        parts = [view]
+        if access.effect is nki.Effect.READ:
+            if any(not stride for stride, _ in view.pattern[1:]):
+                terms = self._peek(view := without_broadcast(view)).terms
+            if not (is_fold := self._where(terms, lambda term: term.has_fold)).any():
+                return
+            is_zero = self._where(terms, lambda term: constant_value(term) == 0)
+            parts = self._parts[step, access] = cut(view, is_fold, is_zero)
+        for part in filter(is_line, parts):
+            if (cells := self._peek(part)).terms.min() >= 0:
+                self.found[step, part] = cells
+
+    def _keep_writers(self, tile: SSAValue) -> None:
+        """What they wrote loses its formula and may become keys, so they must stay."""
+        self.followed -= self._writers.pop(tile, set())
+
     def _run(self, step: int, op: Operation) -> None:
         views = [(a, a.target) for a in Step.of(op).accesses if isinstance(a.target, nki.View)]
         read = [view for access, view in views if nki.Effect.READ in access.effect]
-        for view in read:
-            is_line = 1 in (view.rows, view.lanes) and _is_followed(view)
-            if is_line and (cells := self._peek(view)).terms.min() >= 0:
-                self.found[step, view] = cells
+        for access, view in views:
+            if nki.Effect.READ in access.effect and _is_followed(view):
+                self._note_read(step, access, view)
         written = [(a, view) for a, view in views if nki.Effect.WRITE in a.effect]
         results: dict[str, Cells | None] = {}
         if isinstance(op, nki.InstructionOp) and hasattr(Formulas, op.instruction):
@@ -95,6 +133,7 @@ class Flow:
         is_product = nki.is_instruction(op, "nc_matmul") and step in self.followed
         for access, view in written:
             self._write(view, results.get(access.parameter) or _blank(self._mark(op, view)))
+            self._writers[view.tensor].add(step)
             self._only_products[view.tensor] = is_product and self._has_only_products(view)
             if irregular.replaced_by(op):
                 self._contested.add(view.tensor)
@@ -156,6 +195,15 @@ class Flow:
         whole = nki.View.whole(view.tensor)
         held = self._tiles[view.tensor].spread(whole.rows, whole.lanes)
         numbers, is_new = _offsets(whole), held.terms == _INTEGER
+        if view.dtype.is_integer:
+            # Padding is counted like any other key.
+            is_padding = self._where(held.terms, lambda term: term.is_constant)
+            if (
+                is_padding.any()
+                and (is_padding := is_padding & np.isin(numbers, _offsets(view))).any()
+            ):
+                is_new |= is_padding
+                self._keep_writers(view.tensor)
         if view.tensor in self._contested:
             # Another proposal may write the rest of the tile later than the kernel does.
             is_new &= np.isin(numbers, _offsets(view))
@@ -171,6 +219,8 @@ class Flow:
 
     def _write(self, view: nki.View, cells: Cells) -> None:
         if not _is_followed(view):
+            if view.storage.dtype.is_integer:
+                self._keep_writers(view.tensor)
             self._tiles[view.tensor] = _blank(
                 _INTEGER if view.storage.dtype.is_integer else _UNKNOWN
             )

@@ -49,11 +49,17 @@ class Declined(NamedTuple):
     reason: str
 
 
-def _is_store(op: Operation) -> bool:
+def _is_store(op: Operation, view: nki.View) -> bool:
     if not isinstance(op, nki.InstructionOp) or op.instruction != "dma_copy":
         return False
     dst = op.view("dst")
-    return not dst.buffer.on_chip and dst.index is None and len(merged_pattern(dst.pattern)) == 1
+    is_plain = dst.index is None and len(merged_pattern(dst.pattern)) == 1
+    return is_plain and not dst.buffer.on_chip and view == op.view("src")
+
+
+def _can_be_filled(view: nki.View) -> bool:
+    lanes = merged_pattern(view.pattern[1:])
+    return view.is_dense or (first_partition(view) == 0 and len(lanes) == 1 and lanes[0][0] != 0)
 
 
 class Matcher:
@@ -83,10 +89,14 @@ class Matcher:
         if all(map(starts_afresh, stateful)):
             unnamed = {op for op in stateful if op.arguments["name"] is None}
             free = {step for step in self._flow.followed if self.ops[step] in unnamed}
-        steps = [Step.of(op) for op in self.ops]
-        self._edges = dependences(
-            [Step(each.accesses) if step in free else each for step, each in enumerate(steps)]
-        )
+        steps = [
+            Step(
+                self._flow.accesses(step, each.accesses),
+                each.uses_hidden_state and step not in free,
+            )
+            for step, each in enumerate(map(Step.of, self.ops))
+        ]
+        self._edges = dependences(steps)
         self._roots = [not (is_harmless(op) or step in free) for step, op in enumerate(self.ops)]
 
     def _find_units(self, site: int, group: int) -> Units | None:
@@ -97,9 +107,10 @@ class Matcher:
 
     def _use(self, step: int, read: Read, with_sums: bool) -> tuple[Units, Use] | None:
         view, op = read.view, self.ops[step]
-        cells, is_store = self._flow.found.get((step, view)), _is_store(op)
-        is_row = view.rows == 1 and view.is_dense and first_partition(view) == 0
-        if cells is None or view.buffer is not nki.Buffer.sbuf or not (is_row or is_store):
+        cells, is_store = self._flow.found.get((step, view)), _is_store(op, view)
+        if cells is None or view.buffer is not nki.Buffer.sbuf:
+            return None
+        if not is_store and not _can_be_filled(view):
             return None
         terms, sites = (each.ravel().tolist() for each in cells.spread(view.rows, view.lanes))
         if not any(self._flow.terms.all[number].has_fold for number in terms):

@@ -12,6 +12,7 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.irregular.histogram import KEYS_IN_A_WORD, HistogramSettings
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.histograms.layout import Run
 from gpsimd_compiler.passes.histograms.matching import Histogram, Use
@@ -40,7 +41,7 @@ def propose(kernel: nki.KernelOp, ops: Sequence[Operation], found: Histogram, sh
     for use in found.uses:
         if not use.is_store:
             proposal.before(cast(Operation, ops[max(called, *use.read.writers)].next_op))
-            _finish(proposal, use.read.view, results, list(found.bins.runs(use.tallies)))
+            _fill(proposal, use.read.view, results, list(found.bins.runs(use.tallies)))
 
 
 def _stage(
@@ -100,6 +101,18 @@ def _finish(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence
             operand0=run.scale,
             engine="vector",
         )
+
+
+def _fill(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence[Run]) -> None:
+    """Any row or column of one of the kernel's tiles."""
+    if dst.rows == 1 and dst.is_dense and first_partition(dst) == 0:
+        _finish(proposal, dst, results, runs)
+        return
+    _finish(proposal, finished := proposal.tile("finished", dst.dtype, 1, dst.size), results, runs)
+    if dst.rows == 1:
+        proposal.add(tile_copy(dst, finished))
+    else:
+        proposal.instruction("dma_copy", dst=dst, src=finished)
 
 
 def _joined(runs: Sequence[Run]) -> list[Run]:

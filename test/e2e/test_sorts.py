@@ -187,3 +187,29 @@ def test_the_example_is_offloaded_only_where_that_pays():
     large = gpsimd_compiler.compile(example, sizes={"keys": 520})
     assert [site.instructions_replaced for site in large.sites] == [130]
     assert large.assumptions == ("finite-keys",) and "host" in large.verified_on
+
+
+def test_rows_at_another_pitch_are_other_keys():
+    def kernel(x):
+        searched, struck = nl.load(x[0:2, :]), nl.load(x[0:4:2, :])
+        largest = nl.ndarray((2, 8), nl.float32, nl.sbuf)
+        for keys in (searched, struck):
+            nisa.max8(largest, keys)
+            nisa.nc_match_replace8(struck, struck, largest, imm=-1.0)
+        return stored(largest), stored(struck)
+
+    assert not sorts(offloaded(Case(kernel, {"x": ids(4, 32)}, assume=("finite-keys",))))
+
+
+def test_keys_and_results_may_share_a_tile():
+    def kernel(x):
+        shared = nl.ndarray((2, 80), nl.float32, nl.sbuf)
+        nisa.dma_copy(keys := shared[:, 0:32], x)
+        for at in range(32, 56, 8):
+            nisa.max8(largest := shared[:, at : at + 8], keys)
+            places = shared.view(nl.uint32)[:, at + 24 : at + 32]
+            nisa.nc_match_replace8(keys, keys, largest, imm=-1.0, dst_idx=places)
+        return stored(shared.view(nl.uint32))
+
+    result = offloaded(Case(kernel, {"x": ids(2, 32)}, assume=("finite-keys",)))
+    assert sorts(result) == ["the top 24 of 32 keys in each of 2 rows"]
