@@ -96,7 +96,7 @@ class IdiomOp(IRDLOperation):
         for field in fields(self.SETTINGS):
             kind = getattr(field.type, "__name__", str(field.type)).partition("[")[0]
             value = getattr(settings, field.name)
-            if type(value) not in _KINDS.get(kind, (type(value),)):
+            if kind in _KINDS and type(value) not in _KINDS[kind]:
                 raise VerifyException(f"expected {kind} as '{field.name}', found {value!r}")
 
     def print(self, printer: Printer) -> None:
