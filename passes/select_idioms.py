@@ -3,10 +3,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Unproven
@@ -63,18 +64,25 @@ def _proposals(module: ModuleOp, kernel: nki.KernelOp) -> list[_Proposed]:
 
 
 def _rounds(proposals: Sequence[_Proposed]) -> list[list[list[_Proposed]]]:
-    """For each source location, its variants. A variant has one proposal for each occurrence."""
-    by_lines: dict[Attribute, list[list[_Proposed]]] = defaultdict(list)
+    """The variants of each idiom at each source location, with a proposal for every occurrence."""
+    by_lines: dict[Hashable, list[list[_Proposed]]] = defaultdict(list)
     rank: dict[Operation, int] = defaultdict(int)
-    lines: dict[Operation, Attribute] = {}
+    lines: dict[Operation, Hashable] = {}
     for proposal in proposals:
         rivals = (lines[op] for op in proposal.members if op in lines)
-        variants = by_lines[location := next(rivals, proposal.idiom.location)]
+        variants = by_lines[
+            location := next(rivals, (proposal.idiom.name, proposal.idiom.location))
+        ]
         number = min(len(variants), max((rank[op] for op in proposal.members), default=0))
         variants += [[]] if number == len(variants) else []
         variants[number].append(proposal)
         for op in proposal.members:
             rank[op], lines[op] = number + 1, location
+    for variants in by_lines.values():
+        # An occurrence with fewer variants than the others keeps its last.
+        for earlier, variant in pairwise(variants):
+            covered = {op for each in variant for op in each.members}
+            variant += [each for each in earlier if covered.isdisjoint(each.members)]
     return list(by_lines.values())
 
 

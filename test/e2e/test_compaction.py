@@ -287,6 +287,13 @@ def test_two_gathers_and_dense_work_after_them():
     assert order == [gpsimd.CallOp] * 2 + [nki.ForiLoopOp] * 2
 
 
+def test_gathers_of_one_line_need_not_have_as_many_variants():
+    def kernel(ids, table):
+        return [Gather(is_wide=True)(part, table) for part in (ids[:, :2], ids[:5, :1])]
+
+    assert len(Compacted(kernel, inputs_for(128, rate=1)).check().calls) == 2
+
+
 def test_a_gather_fed_by_the_hash():
     hashing = gpsimd_compiler.load(EXAMPLES / "ngram_hash.py")
     gathering = gpsimd_compiler.load(EXAMPLES / "table_gather.py")
