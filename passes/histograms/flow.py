@@ -195,13 +195,12 @@ class Flow:
         whole = nki.View.whole(view.tensor)
         held = self._tiles[view.tensor].spread(whole.rows, whole.lanes)
         numbers, is_new = _offsets(whole), held.terms == _INTEGER
-        if view.dtype.is_integer:
-            # Padding is counted like any other key.
-            is_padding = self._where(held.terms, lambda term: term.is_constant)
-            if (
-                is_padding.any()
-                and (is_padding := is_padding & np.isin(numbers, _offsets(view))).any()
-            ):
+        if view.dtype.is_integer and not is_new.all():
+            # Padding is a key like any other, even if it was never written.
+            is_read = np.isin(numbers, _offsets(view))
+            is_new |= is_read & (held.terms == _UNWRITTEN)
+            is_padding = is_read & self._where(held.terms, lambda term: term.is_constant)
+            if is_padding.any():
                 is_new |= is_padding
                 self._keep_writers(view.tensor)
         if view.tensor in self._contested:

@@ -35,6 +35,12 @@ def padded_keys(x):
     return stored(in_a_row(keys))
 
 
+def rows_never_written(x):
+    nisa.dma_copy((keys := tile(12, 5, nl.int32))[0:8, :], x)
+    nisa.tensor_partition_reduce(row := tile(1, BINS), nl.add, counted(keys)[0:8, :])
+    return stored(row)
+
+
 def keys_written_as_another_type(x):
     keys = tile(8, 8, nl.uint32, value=3)
     nisa.dma_copy(keys.view(nl.int32)[:, 0:5], x)
@@ -73,6 +79,7 @@ def broadcast_counts(x):
     "kernel",
     [
         padded_keys,
+        rows_never_written,
         keys_written_as_another_type,
         column_of_counts,
         counts_as_indices,
