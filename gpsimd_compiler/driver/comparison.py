@@ -15,6 +15,7 @@ from gpsimd_compiler.sim.interpreter import Execution, Result
 
 Mask = NDArray[np.bool_]
 
+_FLOAT32_STEP = 2.0**-23
 _REORDERED_STEPS = 16
 """How many units in the last place a sum may move when its terms are reordered."""
 
@@ -27,6 +28,8 @@ class Closeness:
     ignores_zero_sign: bool = False
     assumed: Collection[str] = ()
     """The assumptions that a rewrite relies on."""
+    summed: float = 0
+    """The magnitude of the terms that may have been reordered, since they can cancel."""
 
     def differing(self, found: NDArray[Any], expected: NDArray[Any]) -> Mask:
         dtype = DType.of(found.dtype)
@@ -53,9 +56,9 @@ class Closeness:
             # A masked infinity was a NaN, and so was whatever the original made of that.
             excused |= (found == expected) | np.isnan(expected)
         if Assumption.ANY_SUM_ORDER in self.assumed:
-            # Terms that cancel leave no trace of their size, so the largest result stands in.
             scale = np.abs(expected).max(where=np.isfinite(expected), initial=0)
-            excused |= np.abs(found - expected) <= _REORDERED_STEPS * step * scale
+            allowed = _REORDERED_STEPS * step * scale + _FLOAT32_STEP * self.summed
+            excused |= np.abs(found - expected) <= allowed
         return excused
 
 
@@ -99,8 +102,9 @@ def rewrite_difference(
     names = [f"output_{number}" for number in range(len(original.outputs))]
     pairs = list(zip(names, rewritten.outputs, original.outputs, strict=True))
     pairs += [(name, rewritten.written[name], before) for name, before in original.written.items()]
+    closeness = Closeness(assumed=assumed, summed=original.summed)
     for name, after, before in pairs:
-        differing = Closeness(assumed=assumed).differing(after.values, before.values)
+        differing = closeness.differing(after.values, before.values)
         if (differing := (differing | ~after.defined) & before.defined).any():
             return _describe(name, after.values, before.values, differing)
     return None

@@ -93,3 +93,15 @@ def test_made_up_keys_that_break_the_promise_do_not_fail_verification(tmp_path):
     )
     result = gpsimd_compiler.compile(source, offload="always")
     assert "finite-keys" in result.assumptions and "host" in result.verified_on
+
+
+def test_sums_that_cancel_do_not_fail_verification():
+    rng, file = np.random.default_rng(0), gpsimd_compiler.load(EXAMPLES / "scatter_add.py")
+    updates = rng.normal(size=(1024, 1))
+    inputs = {
+        "table": np.zeros((64, 1), np.float32),
+        "targets": rng.integers(0, 64, 1024, dtype=np.int32),
+        "updates": (updates - updates.mean()).astype(np.float32),
+    }
+    result = gpsimd_compiler.compile(file.kernel, inputs, assume=file.assume, offload="always")
+    assert "any-sum-order" in result.assumptions and "host" in result.verified_on

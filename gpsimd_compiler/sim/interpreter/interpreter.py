@@ -38,6 +38,8 @@ class Execution:
     """The parameters that it may write in place."""
     trips: Mapping[Operation, int]
     """How often the body of each run-time loop ran, if it ran."""
+    summed: float
+    """Under `any-sum-order`, the total magnitude of what matmuls added up for one column."""
 
 
 class Interpreter:
@@ -93,6 +95,7 @@ class Interpreter:
             [_result(tile, why) for tile in outputs],
             {name: _result(tile, why) for name, tile in written.items()},
             machine.trips,
+            machine.summed,
         )
 
     def _input(self, name: str, inputs: Mapping[str, object]) -> Array:

@@ -72,6 +72,7 @@ class Machine:
         self.began_sum: set[Operation] = set()
         """The matmuls that overwrote their destination because `accumulate` was left open."""
         self.steps = 0
+        self.summed = 0.0
         self.trips: Counter[Operation] = Counter()
 
         self.op = kernel

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.sim.interpreter.floats import Floats, compute, converted, to_float32
 from gpsimd_compiler.sim.interpreter.instructions.registry import evaluator
 from gpsimd_compiler.sim.interpreter.machine import Machine
@@ -44,6 +45,9 @@ def nc_matmul(
     left, right = (to_float32(machine.read(t).reshaped((depth, -1))) for t in (stationary, moving))
     # The device sums more widely than float32, in an order that we cannot know.
     values = left.values.astype(np.float64).T @ right.values.astype(np.float64)
+    if Assumption.ANY_SUM_ORDER in machine.assumptions:
+        terms = np.abs(right.values)
+        machine.summed += float(terms.sum(axis=0, dtype=float, where=np.isfinite(terms)).max())
     undefined = union(
         None if left.undefined is None else whole_rows(left.undefined.T),
         None if right.undefined is None else np.asarray(right.undefined.any(axis=0)),
