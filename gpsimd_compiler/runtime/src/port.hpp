@@ -16,7 +16,21 @@ struct Copy {
   int32_t dst_pitch;
 };
 
-enum class Collective : uint32_t { kBarrier, kScan };
+// Where a simulator may switch cores. On a device these need no action.
+enum class Collective : uint32_t {
+  kBarrier,
+  kScan,
+  // An all-reduce names itself before its barrier, so that a mismatch shows.
+  kAdd,
+  kMax,
+  kMin,
+  kMaxUnsigned,
+  kAddF32,
+  kMaxF32,
+  // Before taking the lock, and after giving it up.
+  kLock,
+  kUnlock,
+};
 
 namespace port {
 
@@ -31,6 +45,12 @@ void await_copies(int32_t unfinished);
 
 // Returns once every core has arrived, so that a simulated core never spins.
 void await_cores(Collective collective);
+
+// The channel's STATUS register: bits 2:0 are 0 or 3 when it is idle, and 1 or 2 while it works.
+uint32_t copy_status();
+
+// Lets a simulator show gp_printf's text at once; 0 ends one call's text. Nothing on a device.
+void show(char character);
 
 }  // namespace port
 

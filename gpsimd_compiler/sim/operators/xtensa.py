@@ -36,6 +36,9 @@ _FLAGS = (
 # The ESP32 has every option that the flags above use.
 _ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-filetype", "obj")
 
+# The simulator charges these their published cost.
+_TIMED_FUNCTIONS = ("gp_barrier", "gp_exscan_add_u32")
+
 _FLOAT_HELPER = re.compile(r"__\w*[sd]f\w*")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
 _DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
@@ -58,7 +61,11 @@ class XtensaProgram:
             _check_loadable(source, compiled, defined)
         self._linked = folder / "operators.elf"
         script = RUNTIME / "src/xtensa/operators.ld"
-        run_tool([*linker, "--no-relax", "-T", script, runtime, *objects, "-o", self._linked])
+        self.operators = elf.operator_names(objects)
+        # What no operator reaches is dropped, and does not count against the limits.
+        roots = [f"--undefined={name}" for name in (*self.operators, *_TIMED_FUNCTIONS)]
+        options = ["--no-relax", "--gc-sections", *roots, "-T", script]
+        run_tool([*linker, *options, runtime, *objects, "-o", self._linked])
         addr2line = shutil.which(Path(linker[0]).with_name("xtensa-lx106-elf-addr2line"))
         self._lines = SourceLines(addr2line, self._linked, sources)
 
@@ -72,10 +79,9 @@ class XtensaProgram:
             "static data", self.data_bytes, TRN3.limits.data_bytes, "pass large tables in as tiles"
         )
         self._addresses = {s.name: s.address for s in elf.global_symbols([self._linked])}
-        self.operators = elf.operator_names(objects)
 
     def run(self, name: str, call_file: Path, limits: Limits, costs: Cycles) -> Counts:
-        functions = ("gp_run_operator", name, "gp_barrier", "gp_exscan_add_u32")
+        functions = ("gp_run_operator", name, *_TIMED_FUNCTIONS)
         numbers = [*(self._addresses[each] for each in functions), limits.xtensa_instructions]
         settings = [f"{cost}={cycles}" for cost, cycles in asdict(costs).items()]
         command = [
@@ -104,7 +110,9 @@ def compile_object(source: Path, output: Path, cflags: Sequence[str] = ()) -> Pa
 def build_runtime(folder: Path) -> Path:
     runtime = folder / "xtensa-runtime.o"
     source = unity_source(folder / "xtensa-runtime.cpp", "src/*.cpp", "src/xtensa/*.cpp")
-    return cached(runtime, XTENSA_COMPILER.require(), lambda: compile_object(source, runtime))
+    flags = ("-ffunction-sections", "-fdata-sections")
+    compiler = XTENSA_COMPILER.require()
+    return cached(runtime, compiler, lambda: compile_object(source, runtime, flags))
 
 
 def _build_simulator(compiler: list[str], folder: Path) -> Path:

@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "../printing.hpp"
 #include "../rounds.hpp"
 #include "frames.hpp"
 #include "hooks.hpp"
@@ -230,5 +231,9 @@ void await_cores(Collective collective) {
   this_core->pause(sim::pause_at(collective));
   this_core->pass_barrier();
 }
+
+uint32_t copy_status() { return this_core->channel().unfinished() != 0; }
+
+void show(char character) { sim::show_character(this_core->channel().core(), character); }
 
 }  // namespace gpsimd::port

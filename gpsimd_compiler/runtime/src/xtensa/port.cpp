@@ -58,4 +58,8 @@ void await_cores(Collective collective) {
   write_register(kSleepUntilCollective, static_cast<uint32_t>(collective));
 }
 
+uint32_t copy_status() { return read_register(kStatus); }
+
+void show(char character) { write_register(kShowCharacter, static_cast<uint8_t>(character)); }
+
 }  // namespace gpsimd::port

@@ -12,10 +12,13 @@ enum Register : uint32_t {
   kDescriptorsPending = 0x11000C,
   kDescriptorsReleased = 0x110010,
   kControl = 0x110014,
+  kStatus = 0x110040,
 
   // Only in the simulator. A write sleeps until the next poll will succeed, so no spin is counted.
   kSleepUntilPending = 0x7F0000,
   kSleepUntilCollective = 0x7F0004,
+  // Also only there: takes the text of gp_printf.
+  kShowCharacter = 0x7F0040,
 };
 
 constexpr uint32_t kSettingsFetchStart = 1u << 7;
