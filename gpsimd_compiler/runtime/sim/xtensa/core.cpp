@@ -167,18 +167,23 @@ inline __attribute__((always_inline)) uint32_t Core::execute(const Instruction &
   return fall_through(next);
 }
 
-Pause Core::take_turn(uint64_t allowance) {
+bool Core::run(uint64_t allowance) {
   const uint64_t limit = instructions_ + allowance;
   for (paused_ = false; !paused_;) {
-    if (instructions_ == limit) {
-      stop("core %u timed out: it was still running at the limit on instructions\n"
-           "fix: look for an endless loop",
-           id_);
-    }
+    if (instructions_ == limit) return false;
     const Instruction &instruction = program_.fetch(pc_);
     ++instructions_;
     clock_.issue(instruction, static_cast<uint32_t>(window_ - registers_));
     pc_ = execute(instruction);
+  }
+  return true;
+}
+
+Pause Core::take_turn(uint64_t allowance) {
+  if (!run(allowance)) {
+    stop("core %u timed out: it was still running at the limit on instructions\n"
+         "fix: look for an endless loop",
+         id_);
   }
   if (pause_ == Pause::kReturned) {
     locate_operator = nullptr;  // the operator's frames are gone

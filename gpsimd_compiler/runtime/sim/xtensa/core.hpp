@@ -16,6 +16,10 @@ class Core {
   // Runs to the next collective or to the end. Stops rather than execute over `allowance`.
   Pause take_turn(uint64_t allowance);
 
+  // Runs until it pauses, or for `allowance` instructions. Returns whether it paused.
+  bool run(uint64_t allowance);
+
+  uint32_t result() const { return registers_[10]; }
   uint64_t instructions() const { return instructions_; }
 
   // For a core that waits in a collective: when it arrived, and when it is to return from it.

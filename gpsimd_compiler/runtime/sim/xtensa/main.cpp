@@ -3,6 +3,7 @@
 
 #include "../call_file.hpp"
 #include "cores.hpp"
+#include "device_cores.hpp"
 #include "memory.hpp"
 
 namespace {
@@ -21,10 +22,41 @@ uint32_t parse_address(const char *text) {
   return static_cast<uint32_t>(strtoul(text, nullptr, 0));
 }
 
+// Runs an entry stub of the device's runtime, from the words that follow --device.
+void run_device_image(int count, char **words) {
+  using namespace gpsimd::sim;
+  constexpr int kFirstCost = 11;
+  if (count < kFirstCost) {
+    stop("usage: --device CODE DATA CALL_FILE DUMP START ENTRY CALLS DONE PENDING FAILED LIMIT "
+         "COST=CYCLES...");
+  }
+  const auto number = [&](int index) { return parse_address(words[index]); };
+  static uint8_t code[kCodeBytes], data[kRamBytes];
+  Image image{};
+  image.code = code;
+  image.code_size = read_section(words[0], code);
+  image.data = data;
+  image.data_size = read_section(words[1], data);
+  image.entry = number(5);
+  const DeviceRun run{number(4), number(6), {number(7), number(8), number(9) != 0}, number(10)};
+
+  CallFile call(words[2]);
+  FILE *dump = fopen(words[3], "wb");
+  if (dump == nullptr) stop("the simulator cannot open %s", words[3]);
+  run_as_device(image, run, call.sbuf(), call.hbm(),
+                parse_costs(words + kFirstCost, count - kFirstCost), dump);
+  if (fclose(dump) != 0) stop("the simulator cannot write %s", words[3]);
+  call.save();
+}
+
 }  // namespace
 
 int main(int argc, char **argv) {
   using namespace gpsimd::sim;
+  if (argc > 1 && strcmp(argv[1], "--device") == 0) {
+    run_device_image(argc - 2, argv + 2);
+    return 0;
+  }
   constexpr int kFirstCost = 9;
   if (argc < kFirstCost) {
     stop("usage: %s CODE DATA CALL_FILE ENTRY OPERATOR BARRIER SCAN LIMIT COST=CYCLES...", argv[0]);

@@ -1,5 +1,7 @@
 #include "memory.hpp"
 
+#include "device_memory.hpp"
+
 namespace gpsimd::sim {
 namespace {
 
@@ -41,6 +43,7 @@ uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
          "fix: align the buffer, or use memcpy",
          core_, verb(access), size, address);
   }
+  if (device_ != nullptr) return device_->reach(access, address, size);
   if (uint8_t *bytes = find(address, size)) {
     channel_.check_untouched(access, address, size);
     return bytes;
@@ -62,6 +65,7 @@ uint8_t *Memory::reach(Access access, uint32_t address, uint32_t size) {
 }
 
 uint32_t Memory::read_register(uint32_t name) const {
+  if (device_ != nullptr) return device_->read_register(name);
   switch (name) {
     case xtensa::kSettings: return settings_;
     case xtensa::kDescriptorsPending: return channel_.unfinished();
@@ -70,6 +74,7 @@ uint32_t Memory::read_register(uint32_t name) const {
 }
 
 void Memory::write_register(uint32_t name, uint32_t value) {
+  if (device_ != nullptr) return device_->write_register(name, value);
   switch (name) {
     case xtensa::kSettings: settings_ = value; break;
     case xtensa::kDescriptorStart: next_descriptor_ = value; break;

@@ -19,10 +19,15 @@ constexpr uint32_t kSbufWindow = 0xD0000000;
 constexpr uint32_t kSiteAddress = 0xBC000;
 constexpr uint32_t kTilesAddress = kSiteAddress + sizeof(gp_site);
 
+class DeviceMemory;
+
 class Memory final : public LocalMemory {
  public:
   Memory(uint32_t core, Sharing &sharing, const Hbm &hbm, Clock &clock, const uint8_t *data,
          uint32_t data_size);
+
+  // From now on `device` serves every access, without the checks on races and unfinished copies.
+  void defer_to(DeviceMemory &device) { device_ = &device; }
 
   const Channel &channel() const { return channel_; }
 
@@ -52,6 +57,7 @@ class Memory final : public LocalMemory {
   const Hbm &hbm_;
   Clock &clock_;
   Channel channel_;
+  DeviceMemory *device_ = nullptr;
   uint32_t data_end_;
   uint32_t tiles_end_;
   uint32_t settings_ = 0;
