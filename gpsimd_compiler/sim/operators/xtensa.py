@@ -62,8 +62,9 @@ class XtensaProgram:
         self._linked = folder / "operators.elf"
         script = RUNTIME / "src/xtensa/operators.ld"
         self.operators = elf.operator_names(objects)
-        # What no operator reaches is dropped, and does not count against the limits.
-        roots = [f"--undefined={name}" for name in (*self.operators, *_TIMED_FUNCTIONS)]
+        # Parts of the runtime that the sources do not use must not count against the limits.
+        own = [symbol.name for symbol in elf.global_symbols(objects) if symbol.is_defined]
+        roots = [f"--undefined={name}" for name in (*own, *_TIMED_FUNCTIONS)]
         options = ["--no-relax", "--gc-sections", *roots, "-T", script]
         run_tool([*linker, *options, runtime, *objects, "-o", self._linked])
         addr2line = shutil.which(Path(linker[0]).with_name("xtensa-lx106-elf-addr2line"))
