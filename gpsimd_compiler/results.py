@@ -31,17 +31,20 @@ class ModelledTime:
 
 @dataclass(frozen=True)
 class Site:
-    """A region that became a call."""
+    """A call: a region that became one, or one that the kernel already had."""
 
     operator: str
     source: str
     instructions_replaced: int
-    modelled_us: ModelledTime
+    modelled_us: ModelledTime | None
+    """None only for a hand-written call."""
     assumptions: tuple[str, ...]
     found: str | None = None
     """What the instructions compute."""
     innermost_source: str | None = None
     """The lines of helper functions that issue some. `source` is in the kernel's own body."""
+    hand_written: bool = False
+    """Then it replaces nothing."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,9 @@ from gpsimd_compiler.plan_file import (
 from gpsimd_compiler.target import TRN3
 from gpsimd_nki import protocol
 
+HAND_WRITTEN = "hand_written"
+"""The attribute of a call that the user's kernel already had."""
+
 
 def assumption_names(premises: Iterable[str]) -> list[str]:
     """Flags as reports name them: `frozen:primes`, `range:ids=0:9`, `uint32-wraps`."""
@@ -41,6 +44,15 @@ def call_source(call: gpsimd.CallOp) -> str:
 
 def calls(kernel: nki.KernelOp) -> list[gpsimd.CallOp]:
     return [op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)]
+
+
+def is_hand_written(call: gpsimd.CallOp) -> bool:
+    return HAND_WRITTEN in call.attributes
+
+
+def adds_hbm_table(kernel: nki.KernelOp) -> bool:
+    """Whether `gp_hbm` is ours. A kernel that brings its own gets no generated reader of HBM."""
+    return any(call.hbm and not is_hand_written(call) for call in calls(kernel))
 
 
 def relied_on(kernel: nki.KernelOp) -> list[str]:
@@ -85,7 +97,7 @@ def _site(
             name: sha for name, sha in frozen.items() if f"--freeze {name}" in call.premises
         },
         "assumptions": assumption_names(call.premises),
-    }
+    } | ({"hand_written": True} if is_hand_written(call) else {})
 
 
 def _arguments(kernel: nki.KernelOp) -> list[Json]:
@@ -120,8 +132,8 @@ def make_plan(
                 for number, call in enumerate(sites)
             ],
             "arguments": _arguments(kernel),
-            "added_arguments": [HBM_TABLE] if mapped else [],
-            "unused_arguments": unused,
+            "added_arguments": [HBM_TABLE] if adds_hbm_table(kernel) else [],
+            "unused_arguments": [name for name in unused if name not in mapped],
             "hbm": list(mapped),
             "frozen": frozen,
             "ranges": {

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import tempfile
-from contextlib import chdir
+from contextlib import chdir, closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Attribute
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.driver.deciding import decide
 from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes
 from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.folder import dump
+from gpsimd_compiler.driver.hand_written import HandWritten, check_fit
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
@@ -25,7 +26,7 @@ from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.driver.verification import Original, verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.tracer import trace
-from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.lowering.plan import calls, is_hand_written
 from gpsimd_compiler.results import Compilation
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.target.file import untimed_warning
@@ -51,27 +52,40 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
 
 
 def _emit_into(
-    folder: Path, job: Job, module: ModuleOp, verifying: bool
+    folder: Path, job: Job, module: ModuleOp, own: HandWritten | None, verifying: bool
 ) -> tuple[Files, KernelFile]:
-    dump(folder, files := emit(job, module))
+    dump(folder, files := emit(job, module, own))
     if (emitted := _runs_alone(job, folder, verifying)) is not None:
         return files, emitted
     # The user's file needs something beside it, or is not repeatable. Store what it made.
     stored = replace(job, file=None, given=job.inputs, sizes={})
-    return _emit_into(folder / "stored", stored, module, verifying)
+    return _emit_into(folder / "stored", stored, module, own, verifying)
+
+
+def _own_calls(module: ModuleOp) -> list[tuple[str, Attribute]]:
+    own = filter(is_hand_written, calls(nki.only_kernel(module)))
+    return [(call.callee, call.location) for call in own]
 
 
 def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
     with step("trace"):
         module = job.module()
     kernel = nki.only_kernel(module)
-    for call in calls(kernel):
-        raise InputError(
-            "expected plain NKI, found a gp.call",
-            where=source_line(call),
-            fix="compile the original kernel; `gpsimd run` runs one that has calls",
-        )
-    original = Original.of(kernel)
+    own = HandWritten.of(job, kernel)
+    with closing(Original.of(kernel, job.file if own is not None else None)) as original:
+        return _compile(job, module, original, own, pipeline, verifying)
+
+
+def _compile(
+    job: Job,
+    module: ModuleOp,
+    original: Original,
+    own: HandWritten | None,
+    pipeline: Pipeline,
+    verifying: bool,
+) -> Compilation:
+    kernel = nki.only_kernel(module)
+    as_written = _own_calls(module)
     original.warnings[:0] = filter(None, [untimed_warning(job.target)])
     with step("profile"):
         profile = Profile.of(job, kernel, original)
@@ -84,12 +98,22 @@ def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
         is_priced = pipeline.offload == "auto"
         suggested = list(suggestions(job, module, pipeline, profile)) if is_priced else []
     pipeline.run(pipeline.rewriting, module)
+    if own is not None:
+        own.avoid_clashes(module)
+    if _own_calls(module) != as_written:
+        original.warnings.append(
+            "hand-written calls that share no tile now run in another order; "
+            "if they share static data, pass --offload never"
+        )
     module.verify()
 
     has_calls, levels = bool(calls(nki.only_kernel(module))), list[str]()
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:
         with step("emit"):
-            files, emitted = _emit_into(Path(temporary).absolute(), job, module, verifying)
+            files, emitted = _emit_into(Path(temporary).absolute(), job, module, own, verifying)
+        if verifying and original.file is not None:
+            with step("check the operators' size"):
+                original.warnings += filter(None, [check_fit(original.file, emitted)])
         if verifying:
             with step("verify"):
                 levels = verify(job, original, module, emitted if has_calls else None)

@@ -23,12 +23,19 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.driver.arrays import npz_bytes
 from gpsimd_compiler.driver.comparison import Closeness
+from gpsimd_compiler.driver.hand_written import HandWritten
 from gpsimd_compiler.driver.job import Job, draw, is_large
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.tracer import TensorSpec, python_function, trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.lowering.nki_source import imports, print_kernel
-from gpsimd_compiler.lowering.plan import calls, make_plan, relied_on
+from gpsimd_compiler.lowering.plan import (
+    adds_hbm_table,
+    calls,
+    is_hand_written,
+    make_plan,
+    relied_on,
+)
 from gpsimd_compiler.lowering.rendering import one_line, render
 from gpsimd_compiler.plan_file import PLAN
 
@@ -85,7 +92,13 @@ def _result_types(job: Job, kernel: nki.KernelOp) -> list[str] | None:
     return [dtype.name for dtype in dtypes] if all(d.kind in "iuf" for d in dtypes) else None
 
 
-def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files) -> bytes:
+def _harness(
+    job: Job,
+    kernel: nki.KernelOp,
+    original: str | None,
+    files: Files,
+    own: HandWritten | None = None,
+) -> bytes:
     """Defines `make_inputs` and `reference`. Arrays that it must load are added to `files`."""
     tensors, constants = kernel.tensors, kernel.constants
     stored = {k: cast(NDArray[Any], v) for k, v in job.given.items() if isinstance(v, np.ndarray)}
@@ -115,7 +128,10 @@ def _harness(job: Job, kernel: nki.KernelOp, original: str | None, files: Files)
             if name not in tensors and constants[name] != kernel.OPAQUE
         ],
         parameters=kernel.parameter_names,
+        ops=[OPERATORS, *own.ops] if own is not None else [],
+        cflags=list(own.cflags) if own is not None else [],
         hbm=list(mapped_tensors(kernel)),
+        adds_table=adds_hbm_table(kernel),
         hbm_table=HBM_TABLE,
         changes_floats=not CHANGING_FLOATS.isdisjoint(relied_on(kernel)),
         result_types=_result_types(job, kernel),
@@ -144,7 +160,9 @@ def _header(job: Job, kernel: nki.KernelOp) -> str:
         "header.py.jinja",
         origin=one_line(origin),
         promises=promises,
+        has_hand_written=any(map(is_hand_written, calls(kernel))),
         hbm=mapped_tensors(kernel),
+        adds_table=adds_hbm_table(kernel),
         hbm_table=HBM_TABLE,
     )
 
@@ -161,7 +179,7 @@ def _suits_json(value: object) -> bool:
         return False
 
 
-def _kernel_files(job: Job, kernel: nki.KernelOp) -> Files:
+def _kernel_files(job: Job, kernel: nki.KernelOp, own: HandWritten | None) -> Files:
     file, files = job.file, Files()
     if not calls(kernel) and file is not None and not file.local_modules:
         needs_arguments = job.given or len(plan_sizes(job)) < len(job.sizes)
@@ -173,14 +191,14 @@ def _kernel_files(job: Job, kernel: nki.KernelOp) -> Files:
         }
     original, files = _original_files(job)
     rewritten = (_header(job, kernel) + _python(kernel)).encode() if calls(kernel) else b""
-    files[KERNEL] = (rewritten + _harness(job, kernel, original, files)).lstrip()
+    files[KERNEL] = (rewritten + _harness(job, kernel, original, files, own)).lstrip()
     return files
 
 
-def emit(job: Job, module: ModuleOp) -> Files:
+def emit(job: Job, module: ModuleOp, own: HandWritten | None = None) -> Files:
     """Drops the contents of frozen arguments from the module, which has no more use for them."""
     kernel = nki.only_kernel(module)
-    files = _kernel_files(job, kernel)
+    files = _kernel_files(job, kernel, own) | (own.files if own is not None else {})
     files |= {OPERATORS: print_operators(module).encode(), PROGRAM: _program(module)}
     files[PLAN] = make_plan(kernel, plan_sizes(job), [*files, PLAN, REPORT, TRACE]).text.encode()
     return files

@@ -14,7 +14,7 @@ from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.emission import REPORT, TRACE, Files
 from gpsimd_compiler.driver.job import Job
-from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls
+from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls, is_hand_written
 from gpsimd_compiler.passes.analysis.chains import chains
 from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
 from gpsimd_compiler.report.activity import Activity
@@ -49,6 +49,9 @@ def _lines(stacks: Collection[Stack]) -> list[SourceLine]:
 
 def _site(call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]]) -> Region:
     """`gone` has the stacks of the instructions that the kernel lost, by line of its body."""
+    if is_hand_written(call):
+        own = Site(call.callee, call_source(call), 0, None, (), hand_written=True)
+        return Region(own, sorted(kernel_lines([call.location])))
     stacks = {
         stack for line in kernel_lines([call.location]) for stack in gone.get(line, [(line,)])
     }

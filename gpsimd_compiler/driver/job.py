@@ -10,7 +10,7 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
@@ -18,12 +18,14 @@ from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import set_target
+from gpsimd_compiler.driver.operator_calls import map_tensors
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import TensorSpec, definition_of, trace
 from gpsimd_compiler.frontend.values import items_of, plain
+from gpsimd_compiler.lowering.plan import HAND_WRITTEN, calls
 from gpsimd_compiler.passes.analysis.intervals import to_float32
 from gpsimd_compiler.target import TRN3, Target
 
@@ -177,10 +179,14 @@ class Job:
         return Declarations(self.file.path, self.file.source, self.file.namespace).line_of(name)
 
     def module(self) -> ModuleOp:
-        """The traced kernel, headed by the promises."""
+        """The traced kernel, headed by the promises. The calls that it has are the user's own."""
         module = trace(self.kernel, self.inputs)
         set_target(module, self.target)
-        self.add_promises(nki.only_kernel(module))
+        self.add_promises(kernel := nki.only_kernel(module))
+        for call in (own := calls(kernel)):
+            call.attributes[HAND_WRITTEN] = UnitAttr()
+        if own and self.file is not None:
+            map_tensors(kernel, self.file.hbm)
         return module
 
     def add_promises(self, kernel: nki.KernelOp) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.sim.interpreter import BoundsError
+from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler
 from gpsimd_compiler.sim.interpreter.steps import written_by
 from gpsimd_compiler.sim.operators import OperatorLibrary, TileArgument, hbm_table
 
@@ -45,6 +45,11 @@ def with_hbm_table(inputs: Mapping[str, Any], names: Sequence[str]) -> dict[str,
     return {**inputs, **table}
 
 
+def either_kind(own: Collection[str], compiled: CallHandler, other: CallHandler) -> CallHandler:
+    """The operators named in `own` are hand-written, so they exist only as C++."""
+    return lambda op, memory: (compiled if op.callee in own else other)(op, memory)
+
+
 class CompiledCalls:
     def __init__(self, library: OperatorLibrary) -> None:
         self._library = library
@@ -68,3 +73,6 @@ class CompiledCalls:
             raise kind(
                 error.message, where=error.where or source_line(op), fix=error.fix
             ) from error
+        except InputError as error:
+            error.where = error.where or source_line(op)
+            raise

@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
+from gpsimd_compiler.lowering.plan import calls, is_hand_written
 
 SEE_STANDARD = "--print-pipeline shows the standard order"
 
@@ -89,7 +90,7 @@ class CheckFinished(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         kernel = nki.only_kernel(op)
-        called = {call.callee for call in kernel.walk() if isinstance(call, gpsimd.CallOp)}
+        called = {call.callee for call in calls(kernel) if not is_hand_written(call)}
         maps = {region.symbol for region in irregular.maps(op)}
         operators = {inner.symbol for inner in op.ops if isinstance(inner, gpsimd.OperatorOp)}
         if any(irregular.added_by(inner) for inner in kernel.body.ops):

@@ -43,7 +43,7 @@ class Profile:
         if not (loops := _open_loops(kernel)):
             return Profile(job)
         try:
-            run = None if job.has_drawn_arguments else original.interpreter.run(job.inputs)
+            run = None if job.has_drawn_arguments else original.run(job.inputs)
         except (CheckError, InputError):
             # Verification reports it, unless the user has turned that off.
             run = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import tempfile
 from collections.abc import Generator, Mapping
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from xdsl.utils.exceptions import DiagnosticException, ParseError
 from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
+from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.comparison import (
@@ -31,13 +34,14 @@ from gpsimd_compiler.driver.comparison import (
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
 from gpsimd_compiler.driver.folder import dump
+from gpsimd_compiler.driver.hand_written import expect_sources
 from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
 from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
-from gpsimd_compiler.frontend.tracer import TensorSpec
+from gpsimd_compiler.frontend.tracer import TensorSpec, python_function
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN, Plan
@@ -74,12 +78,20 @@ def _execute(
         raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
     map_tensors(kernel, file.hbm)
     interpreter, inputs = Interpreter(kernel), with_hbm_table(inputs, file.hbm)
+    where = source_line(calls(kernel)[0])
+    if on == "interpreter" and not file.is_generated:
+        raise InputError(
+            f"the interpreter cannot run '{calls(kernel)[0].callee}', which is hand-written C++",
+            where=where,
+            fix="run it with --on host or --on xtensa",
+        )
     if on == "interpreter":
         return interpreter.run(
             inputs, ir.call_handler(_read_program(file.path.with_name(PROGRAM)))
         ), None
-    sources = [file.path.parent / name for name in file.ops]
-    with OperatorLibrary.build(sources, on, cflags=file.cflags) as library:
+    if not file.is_generated:
+        expect_sources(file, where)
+    with OperatorLibrary.build(file.sources, on, cflags=file.cflags) as library:
         library.costs = target_of(kernel).cycles
         execution = interpreter.run(inputs, compiled := CompiledCalls(library))
     return execution, Counts(compiled.instructions, compiled.cycles) if on == "xtensa" else None
@@ -126,6 +138,10 @@ def run_job(
 ) -> Simulation:
     """Plain NKI is interpreted, or else compiled first. A kernel with calls runs as it is."""
     fixed = _fixed(job, seed, overrides)
+    parameters = inspect.signature(python_function(job.kernel)).parameters
+    if job.file is not None and job.file.is_generated and HBM_TABLE not in parameters:
+        # An output folder's original kernel may lack the table that its `make_inputs` adds.
+        fixed = replace(fixed, given={k: v for k, v in fixed.given.items() if k != HBM_TABLE})
     inputs, kernel = fixed.inputs, nki.only_kernel(fixed.module())
     on = on or ("host" if calls(kernel) else "interpreter")
     if on == "interpreter" or calls(kernel):
@@ -194,10 +210,20 @@ def _are_complete(inputs: Mapping[str, object], plan: Plan) -> bool:
     )
 
 
+def _example_in(folder: Path) -> KernelFile | None:
+    """The user's own `kernel.py`. An output folder that has lost its plan does not count."""
+    if any((folder / name).exists() for name in (PLAN, PROGRAM)) or not (folder / KERNEL).exists():
+        return None
+    file = load_kernel_file(folder / KERNEL)
+    return None if file.is_generated else file
+
+
 def run_folder(
     folder: Path, on: Level | None, seed: int, overrides: Mapping[str, object], compare: bool
 ) -> Simulation:
     """Runs the `kernel.py` and `op.cpp` that are there now."""
+    if (example := _example_in(folder)) is not None:
+        return run_job(Job.of_file(example), on or "host", seed, overrides, "auto", compare)
     plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
     job = Job(file.kernel, file, sizes=plan.data["sizes"]).promising(
         assume=plan.data["assumptions"]
@@ -226,15 +252,39 @@ def run_folder(
         if changes_floats:
             # That reference is the rewritten program itself, so it is no evidence alone.
             mismatch = mismatch or rewrite_difference(execution, original, assumed)
-    return _simulation(on, execution, counts, True, mismatch)
+    result = _simulation(on, execution, counts, True, mismatch)
+    if mismatch is None and any(site.get("hand_written") for site in plan.data["sites"]):
+        return _against_users_reference(result, execution, fixed, file, plan)
+    return result
+
+
+def _original_inputs(fixed: Job, plan: Plan) -> Inputs:
+    return {k: v for k, v in fixed.inputs.items() if k not in plan.data["added_arguments"]}
+
+
+def _against_users_reference(
+    result: Simulation, execution: Execution, fixed: Job, file: KernelFile, plan: Plan
+) -> Simulation:
+    """A folder's `reference` may run the same hand-written C++, and so cannot find it wrong."""
+    users = file.namespace.get("_original", {})
+    if (reference := users.get("reference")) is None:
+        note = "the folder has no reference of yours, so nothing checks the hand-written operators"
+        return replace(result, warnings=(*result.warnings, note))
+    own = replace(file, reference=reference, tolerance=users.get("TOLERANCE"))
+    mismatch = reference_difference(
+        execution.outputs,
+        own.expected(_original_inputs(fixed, plan)),
+        replace(closeness_of(replace(fixed, file=own)), assumed=fixed.allowed),
+        [output.defined for output in execution.outputs],
+    )
+    return replace(result, matches_reference=mismatch is None, mismatch=mismatch)
 
 
 def _run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
-    """None if the folder has no kernel without calls."""
-    original = fixed
-    if (function := file.namespace.get("original_kernel")) is not None:
-        added = plan.data["added_arguments"]
-        given = {name: value for name, value in fixed.inputs.items() if name not in added}
-        original = replace(fixed, kernel=function, given=given)
-    kernel = nki.only_kernel(original.module())
-    return None if calls(kernel) else Interpreter(kernel).run(fixed.inputs)
+    """None if the folder has only a kernel with generated calls."""
+    if (function := file.namespace.get("original_kernel")) is None:
+        kernel = nki.only_kernel(fixed.module())
+        return None if calls(kernel) else Interpreter(kernel).run(fixed.inputs)
+    original = replace(fixed, kernel=function, given=_original_inputs(fixed, plan))
+    file = replace(file, hbm=()) if plan.data["added_arguments"] else file
+    return _execute(nki.only_kernel(original.module()), file, original.inputs, "host")[0]

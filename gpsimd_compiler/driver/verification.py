@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from functools import cached_property
 
+import numpy as np
+from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
-from gpsimd_compiler.diagnostics import CheckError
-from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.diagnostics import CheckError, InputError
+from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.rules import violations
 from gpsimd_compiler.driver.comparison import (
@@ -21,17 +26,23 @@ from gpsimd_compiler.driver.comparison import (
     unspecified_note,
 )
 from gpsimd_compiler.driver.job import Inputs, Job
-from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
+from gpsimd_compiler.driver.operator_calls import (
+    CompiledCalls,
+    either_kind,
+    map_tensors,
+    with_hbm_table,
+)
 from gpsimd_compiler.driver.samples import Sample, samples
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
-from gpsimd_compiler.lowering.plan import relied_on
+from gpsimd_compiler.lowering.plan import calls, is_hand_written, relied_on
 from gpsimd_compiler.sim import ir
-from gpsimd_compiler.sim.interpreter import BoundsError, Execution, Interpreter
+from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler, Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.steps import step
 
 _OUR_FAULT = "this is a bug in gpsimd-compiler; please report it, and use --offload never meanwhile"
+_UNWRITTEN_INPUT = "to be fully written before the call"
 
 
 def closeness_of(job: Job) -> Closeness:
@@ -47,12 +58,56 @@ class Original:
     interpreter: Interpreter
     broken_rules: Counter[str]
     warnings: list[str] = field(default_factory=list[str])
+    file: KernelFile | None = None
+    """Only if the kernel has hand-written calls. They run on the host."""
+    fills_inputs: bool = True
+    """False once a hand-written call was seen to take a tile that is not fully written."""
+    overwriting: InputError | None = None
+    """Set once a hand-written operator was seen to change a tile that is only its input."""
+    _built: ExitStack = field(default_factory=ExitStack)
 
     @staticmethod
-    def of(kernel: nki.KernelOp) -> Original:
+    def of(kernel: nki.KernelOp, file: KernelFile | None = None) -> Original:
         broken = [(source_line(op), rule) for op in kernel.walk() for rule in violations(op)]
         warnings = [f"{line}: {rule}" if line else rule for line, rule in dict.fromkeys(broken)]
-        return Original(Interpreter(kernel), Counter(rule for _, rule in broken), warnings)
+        return Original(Interpreter(kernel), Counter(rule for _, rule in broken), warnings, file)
+
+    @cached_property
+    def _calls(self) -> CompiledCalls:
+        assert self.file is not None
+        with step("build the hand-written C++"):
+            library = OperatorLibrary.build(self.file.sources, "host", cflags=self.file.cflags)
+        return CompiledCalls(self._built.enter_context(library))
+
+    def _call(self, op: gpsimd.CallOp, memory: Mapping[SSAValue, NDArray[np.uint8]]) -> None:
+        written = {tile.tensor for tile in op.outs}
+        kept = {n: memory[t.tensor].copy() for n, t in enumerate(op.ins) if t.tensor not in written}
+        self._calls(op, memory)
+        for number, before in kept.items():
+            if not np.array_equal(before, memory[op.ins[number].tensor]):
+                self.overwriting = InputError(
+                    f"expected '{op.callee}' only to read its input {number}, but it writes there, "
+                    "so the instructions around it cannot be moved safely",
+                    where=source_line(op),
+                    fix="list that tile in outs as well, or pass --offload never",
+                )
+
+    def run(self, inputs: Inputs) -> Execution:
+        if self.file is None:
+            return self.interpreter.run(inputs)
+        inputs = with_hbm_table(inputs, self.file.hbm)
+        try:
+            return self.interpreter.run(inputs, self._call, strict_calls=self.fills_inputs)
+        except CheckError as error:
+            if _UNWRITTEN_INPUT not in error.message:
+                raise
+            # The operator may never read those bytes, which only its author knows.
+            self.fills_inputs = False
+            self.warnings.append(f"{error.where or 'kernel'}: {error.message}")
+        return self.interpreter.run(inputs, self._call)
+
+    def close(self) -> None:
+        self._built.close()
 
 
 def _check_rules(emitted: KernelFile, inputs: Inputs, original: Original) -> None:
@@ -63,11 +118,11 @@ def _check_rules(emitted: KernelFile, inputs: Inputs, original: Original) -> Non
         raise CheckError(f"the rewritten kernel is not legal NKI: {rule}", fix=_OUR_FAULT)
 
 
-def _run_original(job: Job, original: Original, sample: Sample) -> Execution | BoundsError:
+def _run_original(job: Job, original: Original, sample: Sample) -> Execution | CheckError:
     try:
-        execution = original.interpreter.run(sample.inputs)
-    except BoundsError as error:
-        if sample.is_users:
+        execution = original.run(sample.inputs)
+    except CheckError as error:
+        if sample.is_users or (original.file is None and not isinstance(error, BoundsError)):
             raise
         return error
     if not sample.is_users:
@@ -118,23 +173,34 @@ def verify(
     assumed = relied_on(nki.only_kernel(program))
     with ExitStack() as stack:
         if emitted is not None:
-            sources = [emitted.path.with_name(name) for name in emitted.ops]
             with step("build the C++"):
-                calls = CompiledCalls(stack.enter_context(OperatorLibrary.build(sources, "host")))
+                library = OperatorLibrary.build(emitted.sources, "host", cflags=emitted.cflags)
+                compiled = CompiledCalls(stack.enter_context(library))
             with step("trace the rewritten kernel"):
                 arguments = with_hbm_table(job.inputs, emitted.hbm)
                 _check_rules(emitted, arguments, original)
                 retraced = nki.only_kernel(trace(emitted.kernel, arguments))
             map_tensors(retraced, emitted.hbm)
-            added = {name: value for name, value in arguments.items() if name not in job.inputs}
+            added = {
+                name: value
+                for name, value in arguments.items()
+                if name == HBM_TABLE and emitted.hbm
+            }
             job.add_promises(retraced)
-            rewritten, as_ir = Interpreter(retraced), ir.call_handler(program)
-            levels["interpreter"] = lambda inputs: rewritten.run(
-                inputs | added, as_ir, strict_calls=True
-            )
-            levels["host"] = lambda inputs: rewritten.run(inputs | added, calls, strict_calls=True)
+            rewritten, sites = Interpreter(retraced), calls(nki.only_kernel(program))
 
-        failures: list[BoundsError | None] = []
+            def running(handler: CallHandler) -> Callable[[Inputs], Execution]:
+                return lambda inputs: rewritten.run(
+                    inputs | added, handler, strict_calls=original.fills_inputs
+                )
+
+            if not all(map(is_hand_written, sites)):
+                own = {call.callee for call in sites if is_hand_written(call)}
+                as_ir = either_kind(own, compiled, ir.call_handler(program))
+                levels["interpreter"] = running(as_ir)
+            levels["host"] = running(compiled)
+
+        failures: list[CheckError | None] = []
         for sample in samples(job):
             if emitted is None and not sample.is_users and None in failures:
                 break
@@ -143,7 +209,11 @@ def verify(
                 break
             with step(f"{sample.name} (original)"):
                 expected = _run_original(job, original, sample)
-            failures.append(expected if isinstance(expected, BoundsError) else None)
+            if original.overwriting is not None and "interpreter" in levels:
+                raise original.overwriting
+            failures.append(expected if isinstance(expected, CheckError) else None)
+            if not isinstance(expected, Execution | BoundsError):
+                continue  # A hand-written operator need not take values that we made up.
             for level, run in levels.items():
                 if level != "host" and failures.count(None) > 1:
                     continue
@@ -156,6 +226,7 @@ def verify(
                         fix=_OUR_FAULT,
                     )
     if None not in failures and (failure := failures[0]) is not None:
-        failure.fix = "give inputs that stay in bounds, with --range or --arg NAME=@FILE.npy"
+        if isinstance(failure, BoundsError):
+            failure.fix = "give inputs that stay in bounds, with --range or --arg NAME=@FILE.npy"
         raise failure
     return list(levels) or ["interpreter"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import os
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any, cast
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
+from gpsimd_compiler.frontend.compiler_flags import parse_flags
 from gpsimd_compiler.frontend.errors import describe, suggestion
 from gpsimd_compiler.frontend.values import items_of, plain
 
@@ -55,6 +57,17 @@ class Declarations:
         return self.names("HBM", [name for name in parameters if name != HBM_TABLE])
 
     def flags(self) -> tuple[str, ...]:
+        """A path counts from the file's folder if it exists there."""
+        words: list[str] = []
+        for flag in parse_flags(self._flag_words()):
+            if flag.path is None:
+                words.append(flag.option)
+            else:
+                beside = os.path.abspath(self.path.parent / flag.path)
+                words += flag.words(beside if os.path.exists(beside) else flag.path)
+        return tuple(words)
+
+    def _flag_words(self) -> tuple[str, ...]:
         if not isinstance(value := self.namespace.get("CFLAGS"), str):
             return self.names("CFLAGS")
         try:

@@ -51,6 +51,17 @@ class KernelFile:
     local_modules: tuple[Path, ...]
     """The Python files that loading imported from the file's folder or below, relative to it."""
 
+    @property
+    def sources(self) -> list[Path]:
+        """The C++ files of its operators."""
+        paths = (Path(os.path.abspath(self.path.parent / name)) for name in self.ops)
+        return list(dict.fromkeys(paths))
+
+    @property
+    def is_generated(self) -> bool:
+        """Whether it is the `kernel.py` of an output folder."""
+        return {"_original", "original_kernel"} <= self.namespace.keys()
+
     def inputs(
         self, seed: int | Generator = 0, sizes: Mapping[str, object] | None = None
     ) -> dict[str, Any]:

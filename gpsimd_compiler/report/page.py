@@ -80,6 +80,7 @@ def page(
         """That of the first of these lines that the page shows."""
         return next(filter(None, (anchors.get((at.file, at.line or 0)) for at in lines)), None)
 
+    offloaded = words.generated(result)
     scale_ns = max(activities[0].ns, activities[1].ns, 1)
     text = (
         _environment()
@@ -88,12 +89,13 @@ def page(
             title=title,
             result=result,
             words=words,
+            offloaded=offloaded,
             regions=shown,
             unlisted=len(regions) - len(shown),
-            charts=[chart(each, scale_ns) for each in activities[: 2 if result.sites else 1]],
+            charts=[chart(each, scale_ns) for each in activities[: 2 if offloaded else 1]],
             ticks=ticks(scale_ns),
             listings=listings,
-            cpp=cpp_listing("op.cpp", result.cpp) if result.sites else None,
+            cpp=cpp_listing("op.cpp", result.cpp) if offloaded else None,
             marks=marks,
             operators={f"GPSIMD_OP({s.operator}) {{": n for n, s in enumerate(result.sites, 1)},
             first_marked=anchor(shown[0].lines) if shown else None,

@@ -18,6 +18,8 @@ class Decision(NamedTuple):
 
 
 def decision(region: Site | Declined) -> Decision:
+    if isinstance(region, Site) and region.hand_written:
+        return Decision(region.source, "0", "", "", f"hand-written call of {region.operator}, kept")
     if isinstance(region, Site):
         count, outcome = region.instructions_replaced, f"offloaded as {region.operator}"
     else:
@@ -31,6 +33,10 @@ def decisions(result: Compilation) -> list[Decision]:
     return [decision(region) for region in (*result.sites, *result.declined)]
 
 
+def generated(result: Compilation) -> list[Site]:
+    return [site for site in result.sites if not site.hand_written]
+
+
 def speedup(result: Compilation) -> str:
     before, after = result.modelled_us.before, result.modelled_us.after
     if not before or not after:
@@ -41,8 +47,10 @@ def speedup(result: Compilation) -> str:
 def summary(result: Compilation) -> list[str]:
     whole = f"Whole kernel, modelled for {result.target}:"
     lines = [f"{whole} {result.modelled_us} us, {speedup(result)}."]
-    if not result.sites:
+    if not generated(result):
         lines = [f"Nothing is offloaded. {whole} {result.modelled_us.before:.1f} us."]
+    if len(generated(result)) < len(result.sites):
+        lines.append("That leaves out how long the hand-written operators run.")
     if result.assumptions:
         lines.append(f"Relies on: {', '.join(result.assumptions)}.")
     if result.verified_on:

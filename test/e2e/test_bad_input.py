@@ -143,7 +143,7 @@ def test_a_foreign_folder_is_never_overwritten(tmp_path, name):
     (folder / name).write_text('{"sites": []}')
     assert_refused(gpsimd("compile", mixer(tmp_path), "-o", folder), str(folder))
     assert_refused(gpsimd("compile", mixer(tmp_path), "-o", folder / name), "found a file")
-    assert_refused(gpsimd("run", folder), "plan.json")
+    assert_refused(gpsimd("run", folder), "kernel.py" if name == "kernel.py" else "plan.json")
     assert contents(folder) == {name: b'{"sites": []}'}
 
 
