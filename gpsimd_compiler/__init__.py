@@ -7,13 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpsimd_compiler.api import compile, load, pipeline_text, simulate
+    from gpsimd_compiler.api import build, compile, load, pipeline_text, simulate
+    from gpsimd_compiler.device.building import Build
     from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
     from gpsimd_compiler.frontend.kernel_file import KernelFile
     from gpsimd_compiler.frontend.stand_in import nki_modules
     from gpsimd_compiler.results import Compilation, Declined, ModelledTime, Simulation, Site
 
 __all__ = [
+    "Build",
     "CheckError",
     "Compilation",
     "Declined",
@@ -23,6 +25,7 @@ __all__ = [
     "ModelledTime",
     "Simulation",
     "Site",
+    "build",
     "compile",
     "load",
     "nki_modules",
@@ -30,7 +33,7 @@ __all__ = [
     "simulate",
 ]
 
-_HOMES = ("diagnostics", "results", "frontend.stand_in", "api")
+_HOMES = ("diagnostics", "results", "frontend.stand_in", "api", "device.building")
 
 
 def __getattr__(name: str) -> object:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.arrays import from_bits
@@ -25,6 +25,9 @@ from gpsimd_compiler.plan_file import PLAN
 from gpsimd_compiler.results import Compilation, Level, Simulation
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.target.file import load_target
+
+if TYPE_CHECKING:
+    from gpsimd_compiler.device.building import Build
 
 Kernel = Callable[..., Any] | KernelFile | str | os.PathLike[str]
 """A `@nki.jit` function, a loaded kernel file, or the path of one."""
@@ -161,6 +164,24 @@ def simulate(
     if folder is not None:
         return run_folder(folder, on, seed, inputs or {}, compare)
     return run_job(_job(kernel, sizes), on, seed, inputs or {}, offload, compare)
+
+
+def build(
+    folder: str | os.PathLike[str],
+    *,
+    toolchain: str | os.PathLike[str] | None = None,
+    unproven: Iterable[str] = (),
+) -> Build:
+    """Compiles a folder with AWS's tools and injects its operators, into its subfolder `device`.
+
+    With `toolchain`, that copy of the paper's toolchain builds the operators.
+    """
+    from gpsimd_compiler.device.building import build_folder
+
+    _expect_type("folder", folder, str | os.PathLike, "a path")
+    _expect_type("toolchain", toolchain, str | os.PathLike | None, "a path")
+    reference = None if toolchain is None else Path(toolchain)
+    return build_folder(Path(folder), reference, [*_names(unproven)])
 
 
 def _output_folder(target: object) -> Path | None:

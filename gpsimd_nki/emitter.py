@@ -17,6 +17,8 @@ class MarkerEmitter:
     def __init__(self) -> None:
         self._site = 0
         self._previous_outs: list[Tile] = []
+        self.sites: list[dict[str, Any]] = []
+        """The calls so far, as `sites.json` lists them."""
 
     def emit(self, name: str, ins: Sequence[Tile], outs: Sequence[Tile]) -> None:
         _check(name, ins, outs)
@@ -25,6 +27,15 @@ class MarkerEmitter:
         site = _Site(ins, outs, self._previous_outs)
         for marker in markers:
             site.write(marker)
+        self.sites.append(
+            {
+                "site": self._site,
+                "kernel": name,
+                "ins": [*map(_described, ins)],
+                "outs": [*map(_described, outs)],
+                "scratch": _described(site.scratch),
+            }
+        )
         self._site += 1
         self._previous_outs = list(outs)
 
@@ -36,7 +47,7 @@ class _Site:
         self._ins, self._outs = ins, outs
         self._awaited = (_piece(tile, *chunk) for tile in previous for chunk in _chunks(tile))
         nl = self._nl
-        self._scratch = nl.ndarray((1, protocol.SCRATCH_WORDS), dtype=nl.int32, buffer=nl.sbuf)
+        self.scratch = nl.ndarray((1, protocol.SCRATCH_WORDS), dtype=nl.int32, buffer=nl.sbuf)
         self._token = nl.ndarray((protocol.PARTITIONS, 1), dtype=nl.float32, buffer=nl.sbuf)
 
     def write(self, marker: Marker) -> None:
@@ -57,9 +68,9 @@ class _Site:
         if marker.role is Role.ORDER:
             return first_word, _corner(next(self._awaited))
         if marker.role is Role.FILL:
-            return self._scratch, self._spread(self._scratch)
+            return self.scratch, self._spread(self.scratch)
         if marker.role is Role.SCHAIN:
-            return first_word, _corner(self._scratch)
+            return first_word, _corner(self.scratch)
         tile = (self._outs if marker.role is Role.JOIN else self._ins)[marker.arg]
         start, size = _chunks(tile)[marker.chunk]
         piece = _piece(tile, start, size)
@@ -76,6 +87,15 @@ class _Site:
 
 def _chunks(tile: Tile) -> Chunks:
     return protocol.chunks(tile.offset // tile.strides[0], tile.shape[0])
+
+
+def _described(tile: Tile) -> dict[str, Any]:
+    return {
+        "shape": [int(size) for size in tile.shape],
+        "dtype": str(getattr(tile.dtype, "name", getattr(tile.dtype, "__name__", tile.dtype))),
+        "partition_start": int(tile.offset // tile.strides[0]),
+        "chunks": [[int(start), int(size)] for start, size in _chunks(tile)],
+    }
 
 
 def _piece(tile: Tile, start: int, size: int) -> Tile:

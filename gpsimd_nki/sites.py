@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType
+from typing import Any
 
 from gpsimd_nki.emitter import MarkerEmitter, Tile
 
@@ -48,16 +49,25 @@ class _LatestTrace(threading.local):
     """
 
     def __init__(self) -> None:
-        self._frame: FrameType | None = None
-        self._emitter = MarkerEmitter()
+        self.frame: FrameType | None = None
+        self.emitter = MarkerEmitter()
 
     def emitter_for(self, frame: FrameType) -> MarkerEmitter:
-        if frame is not self._frame:
-            self._frame, self._emitter = frame, MarkerEmitter()
-        return self._emitter
+        if frame is not self.frame:
+            self.frame, self.emitter = frame, MarkerEmitter()
+        return self.emitter
 
 
 _LATEST = _LatestTrace()
+
+
+def forget_trace() -> None:
+    _LATEST.frame, _LATEST.emitter = None, MarkerEmitter()
+
+
+def traced_sites() -> list[dict[str, Any]]:
+    """The calls of this thread's latest trace by AWS's package."""
+    return _LATEST.emitter.sites
 
 
 def _kernel_frame() -> FrameType:

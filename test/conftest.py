@@ -1,4 +1,7 @@
-"""Tests marked `xtensa` skip without their tools. GPSIMD_REQUIRE_XTENSA=1 makes a skip fail."""
+"""Tests marked `xtensa` skip without their tools. GPSIMD_REQUIRE_XTENSA=1 makes a skip fail.
+
+Tests of AWS's real tools, and of a real device, run only when they are asked for.
+"""
 
 import os
 
@@ -6,8 +9,14 @@ import pytest
 
 from gpsimd_compiler.sim.operators.tools import QEMU, XTENSA_COMPILER, XTENSA_LINKER
 
+ASKED_BY = {"neuron_sdk": "GPSIMD_TEST_SDK", "device": "GPSIMD_TEST_DEVICE"}
+
 
 def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker, variable in ASKED_BY.items():
+            if item.get_closest_marker(marker) and os.environ.get(variable) != "1":
+                item.add_marker(pytest.mark.skip(reason=f"needs the real thing: set {variable}=1"))
     missing = [tool for tool in (XTENSA_COMPILER, XTENSA_LINKER, QEMU) if not tool.find()]
     if not missing:
         return

@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from gpsimd_compiler.cli import kernels, neffs
+from gpsimd_compiler.cli import devices, kernels, neffs
 from gpsimd_compiler.cli.options import Debug, group
 from gpsimd_compiler.diagnostics import CheckError, GpsimdError
 
 app = group("Offload the integer work of NKI kernels to Trainium's GPSIMD cores.")
 app.add_typer(kernels.app)
+app.add_typer(devices.app)
 app.add_typer(neffs.app, name="neff")
 
 

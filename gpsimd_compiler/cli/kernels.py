@@ -1,4 +1,4 @@
-"""The commands that work on kernels: `compile`, `explain`, `run`, `target` and `doctor`."""
+"""The commands that work on kernels: `compile`, `explain`, `run` and `target`."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
-from gpsimd_compiler.cli.display import print_table, progress, show_compiled, show_explained, warn
+from gpsimd_compiler.cli.display import progress, show_compiled, show_explained, warn
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,
@@ -60,10 +60,19 @@ _Ranges = Annotated[
 _Assume = Annotated[list[str] | None, repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
 _Unproven = Annotated[list[str] | None, repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
 _Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
+Toolchain = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="Use this copy of the paper's toolchain.")
+]
+WriteRegisters = Annotated[
+    bool,
+    typer.Option(
+        "--write-device-registers", help="Let our runner write undocumented device registers."
+    ),
+]
 
 
 @contextmanager
-def _users_output_aside() -> Generator[None]:
+def users_output_aside() -> Generator[None]:
     """What the user's file prints, even from a subprocess, must not mix with our own output."""
     sys.stdout.flush()
     standard_output = os.dup(1)
@@ -139,7 +148,7 @@ class _Options:
     def kernel_file(self) -> str:
         """Or else prints the pipeline and exits, if that is all that was asked for."""
         if self.print_pipeline:
-            with _users_output_aside():
+            with users_output_aside():
                 text = gpsimd_compiler.pipeline_text(
                     self.pipeline, passes=self.load_pass or (), offload=self.offload.value
                 )
@@ -155,7 +164,7 @@ def _compile(file: str, options: _Options, verify: bool) -> Compilation:
     printed = [name for names in options.print_ir_after or () for name in names.split(",")]
     printed += ["all"] if options.print_ir_after_all else []
     # A progress line would get in the way of other text on standard error.
-    with _users_output_aside(), nullcontext() if printed or options.time_passes else progress():
+    with users_output_aside(), nullcontext() if printed or options.time_passes else progress():
         return gpsimd_compiler.compile(
             file,
             arguments,
@@ -217,6 +226,8 @@ def run(
     sizes: _Sizes = None,
     arguments: _Arguments = None,
     offload: _Mode = _Offload.auto,
+    toolchain: Toolchain = None,
+    write_device_registers: WriteRegisters = False,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
@@ -225,22 +236,32 @@ def run(
     from gpsimd_compiler.files import write_file
     from gpsimd_compiler.report import verdict
 
-    if on is _On.device:
-        raise InputError(
-            "this version cannot run on a device",
-            fix="use --on xtensa, or give the output folder to the paper's toolchain",
-        )
+    if on is not _On.device and (toolchain or write_device_registers):
+        raise InputError("expected --on device with these options, found none", fix="add it")
+    if on is _On.device and sizes:
+        raise InputError("a built kernel has fixed sizes", fix="compile and build with other sizes")
     size_values, given = _inputs(sizes, arguments)
     given |= read_npz(inputs) if inputs is not None else {}
-    with _users_output_aside(), progress():
-        result = gpsimd_compiler.simulate(
-            target,
-            given,
-            on=cast(Any, on and on.value),
-            seed=seed,
-            sizes=size_values,
-            offload=offload.value,
-        )
+    with users_output_aside(), progress():
+        if on is _On.device:
+            from gpsimd_compiler.device.device_runs import run_on_device
+
+            result = run_on_device(
+                Path(target),
+                seed,
+                given,
+                toolchain=toolchain,
+                write_device_registers=write_device_registers,
+            )
+        else:
+            result = gpsimd_compiler.simulate(
+                target,
+                given,
+                on=cast(Any, on and on.value),
+                seed=seed,
+                sizes=size_values,
+                offload=offload.value,
+            )
     if save is not None:
         write_file(save, npz_bytes(result.arrays))
     warn(result.warnings)
@@ -260,16 +281,3 @@ def target_command(
     from gpsimd_compiler.target.file import describe_target
 
     print(describe_target(target), end="")
-
-
-@app.command()
-def doctor(as_json: AsJson = False, debug: Debug = False) -> None:
-    """Show which tools and versions are present, and what each unlocks."""
-    from gpsimd_compiler.doctor import findings
-
-    found = findings()
-    if as_json:
-        print_json({"tools": [finding._asdict() for finding in found]})
-        return
-    rows = [(f.name, f.version or f"MISSING: {f.install}", f.unlocks) for f in found]
-    print_table(("Tool", "Found", "Unlocks"), [*rows])

@@ -15,14 +15,24 @@ class Kernel:
     def __getitem__(self, lnc):
         return replace(self, lnc=lnc)
 
-    def __call__(self, *arguments):
-        return self.func(*arguments)
+    def __call__(self, *arguments, **keywords):
+        if any(hasattr(each, "__array_interface__") for each in (*arguments, *keywords.values())):
+            from nki.standalone import compile_and_run
+
+            return compile_and_run(self.func, arguments, keywords)
+        return self.func(*arguments, **keywords)
 
     def compile(self, *arguments):
         """Traces twice, as AWS's package may."""
         for _ in range(2):
             traces.append([])
             self.func(*arguments)
+
+
+def simulate(kernel):
+    from nki.standalone import simulated
+
+    return lambda **inputs: simulated(kernel.func, inputs)
 
 
 def jit(func):

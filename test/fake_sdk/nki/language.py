@@ -1,7 +1,7 @@
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
-int32, float32 = "int32", "float32"
+int32, float32, uint8 = "int32", "float32", "uint8"
 
 
 class MemoryRegion(Enum):
@@ -21,6 +21,8 @@ class NkiTensor:
     offset: int
     dtype: str
     buffer: MemoryRegion
+    memory: object = field(default_factory=object, compare=False)
+    """What all views of one allocation share."""
 
     def get_pattern(self):
         return [list(pair) for pair in zip(self.strides, self.shape, strict=True)]

@@ -14,4 +14,6 @@ def _logging(name):
 dma_copy = _logging("dma_copy")
 exponential = _logging("exponential")
 memset = _logging("memset")
+tensor_copy = _logging("tensor_copy")
+tensor_copy_predicated = _logging("tensor_copy_predicated")
 tensor_scalar = _logging("tensor_scalar")

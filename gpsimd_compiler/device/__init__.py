@@ -1,0 +1,1 @@
+"""The route to a device: building a NEFF with operators, and running it. See docs/device.md."""
