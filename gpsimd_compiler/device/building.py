@@ -82,7 +82,7 @@ def build_folder(folder: Path, toolchain: Path | None, unproven: Collection[str]
         files = {name: (work / name).read_bytes() for name in _present(work)}
     manifest.write_build(folder, files | {FINAL: final.to_bytes()}, fingerprint)
     doubts = tuple(str(each) for each in report.findings if each.kind != "warning")
-    return Build(folder / DEVICE / FINAL, entries, report.verdict, doubts)
+    return Build(folder / FINAL, entries, report.verdict, doubts)
 
 
 def _present(work: Path) -> list[str]:

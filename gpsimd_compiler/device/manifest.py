@@ -1,4 +1,4 @@
-"""The `device` folder of a build, and the record in it of what it was built from."""
+"""The files of a build: `final.neff`, and in `device` its steps and what it was built from."""
 
 from __future__ import annotations
 
@@ -26,6 +26,10 @@ _SCHEMA: Json = {
 }
 
 
+def _place(name: str) -> str:
+    return name if name == FINAL else f"{DEVICE}/{name}"
+
+
 def _read(folder: Path, fix: str) -> Json:
     path, what = folder / DEVICE / MANIFEST, "the record of a build for the device"
     return validated(read_json(path, what, fix), _SCHEMA, _VERSION, str(path), what, fix)
@@ -34,8 +38,9 @@ def _read(folder: Path, fix: str) -> Json:
 def expect_replaceable(folder: Path) -> None:
     """Files that have the names of ours are replaced only if a build wrote them."""
     device = folder / DEVICE
-    if device.is_file() or any((device / name).exists() for name in FILES):
-        _read(folder, f"move {device} away, since `gpsimd build` did not write it")
+    paths = [folder / _place(name) for name in FILES]
+    if found := [device] if device.is_file() else [path for path in paths if path.exists()]:
+        _read(folder, f"move {found[0]} away, since `gpsimd build` did not write it")
 
 
 def write_build(folder: Path, files: Mapping[str, bytes], sources: Mapping[str, str]) -> None:
@@ -48,8 +53,8 @@ def write_build(folder: Path, files: Mapping[str, bytes], sources: Mapping[str, 
     }
     with reporting_write_errors(device := folder / DEVICE):
         try:
-            device.mkdir(exist_ok=True)
-            _replace(device, {**files, MANIFEST: f"{json_text(record)}\n".encode()}, FILES)
+            files = {**files, MANIFEST: f"{json_text(record)}\n".encode()}
+            _replace(folder, {_place(name): files[name] for name in files}, map(_place, FILES))
         except BaseException:
             with contextlib.suppress(OSError):
                 device.rmdir()
@@ -58,7 +63,7 @@ def write_build(folder: Path, files: Mapping[str, bytes], sources: Mapping[str, 
 
 def current_neff(folder: Path, source: SourceFolder) -> bytes:
     """The built NEFF, unless it or anything that it was built from has changed since."""
-    fix, path = f"run `gpsimd build {folder}`", folder / DEVICE / FINAL
+    fix, path = f"run `gpsimd build {folder}`", folder / FINAL
     record, now = _read(folder, fix), source.fingerprint()
     then: dict[str, str] = record["sources"]
     changed = [name for name in now | then if now.get(name) != then.get(name)]

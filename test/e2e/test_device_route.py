@@ -119,14 +119,14 @@ def test_gp_compile_writes_the_neff_and_the_sites_of_one_trace(machine, tmp_path
 
 def test_builds_a_hand_written_folder_with_the_reference_toolchain(first_build):
     folder, outcome, calls = first_build
-    final = folder / "device/final.neff"
+    final = folder / "final.neff"
     result = {"neff": str(final), "entries": ["vector_add__s0"], "verdict": "safe"}
     assert outcome.json == result | {"not_proven": []}
     assert [call[0] for call in calls] == ["nki", "gpsimd-cc"]
     assert calls[1][-2:] == [str(folder / "op.cpp"), "-DN=3"]
-    assert neff.check(final.with_name("kernel.neff")).verdict == "unsafe"
-    resolved, library = final.with_name("sites_resolved.json"), final.with_name("ops.so")
-    again = neff.inject(final.with_name("kernel.neff"), resolved, library).neff
+    assert neff.check(folder / "device/kernel.neff").verdict == "unsafe"
+    resolved, library = (folder / "device/sites_resolved.json"), final.with_name("ops.so")
+    again = neff.inject(folder / "device/kernel.neff", resolved, library).neff
     assert again.members == neff.read(final).members
 
 
@@ -196,7 +196,7 @@ def test_what_goes_wrong_on_the_device(machine, built, monkeypatch):
         assert_refused(machine.run(built), words, status=status)
 
 
-@pytest.mark.parametrize("name", ["kernel.py", "op.cpp", "extra.h", "device/final.neff"])
+@pytest.mark.parametrize("name", ["kernel.py", "op.cpp", "extra.h", "final.neff"])
 def test_a_stale_build_never_runs(machine, built, name):
     (built / name).write_bytes((built / name).read_bytes() + b"\n")
     assert_refused(machine.run(built), f"has changed since: {Path(name).name}", "gpsimd build")
