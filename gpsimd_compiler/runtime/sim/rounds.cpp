@@ -5,7 +5,16 @@ namespace {
 
 const char *pause_name(Pause pause) {
   if (pause == Pause::kReturned) return "has returned";
-  return pause == Pause::kScan ? "waits in c.exscan_add" : "waits in c.barrier";
+  switch (static_cast<Collective>(pause)) {
+    case Collective::kScan: return "waits in c.exscan_add";
+    case Collective::kAdd: return "waits in c.allreduce_add";
+    case Collective::kMax: return "waits in c.allreduce_max";
+    case Collective::kMin: return "waits in c.allreduce_min";
+    case Collective::kMaxUnsigned: return "waits in gp_allreduce_max_u32";
+    case Collective::kAddF32: return "waits in c.allreduce_add of f32";
+    case Collective::kMaxF32: return "waits in c.allreduce_max of f32";
+    default: return "waits in c.barrier";
+  }
 }
 
 // The runtime's own bits, then those that operators use by convention.
@@ -47,6 +56,15 @@ void stop_for_stack(uint32_t core, uint32_t bytes_used) {
   stop("core %u needs at least %u bytes of stack, over the budget of %u\n"
        "fix: work on smaller blocks, leaving some room for the frames of calls",
        core, bytes_used, kStackBytes);
+}
+
+void check_not_deadlocked(const Sharing &sharing, uint32_t core, const Pause *pauses) {
+  const uint32_t holder = sharing.lock().holder();
+  if (holder == Lock::kNobody || pauses[holder] == Pause::kUnlock) return;
+  stop_at(sharing.arrival(core).place,
+          "deadlock: core %u waits for the lock, but core %u holds it and %s%s\n"
+          "fix: call c.unlock() before a barrier, scan or all-reduce",
+          core, holder, pause_name(pauses[holder]), sharing.arrival(holder).place.text().chars);
 }
 
 void check_in_step(const Sharing &sharing, uint32_t core, Pause pause, Pause first,

@@ -24,11 +24,15 @@ Sharing::Sharing(Sbuf &sbuf, uintptr_t window)
       window_(window),
       runtime_scratch_(static_cast<uint32_t>(sbuf.row(sbuf.tile_count() - 1, 0) - sbuf.bytes())),
       uses_(static_cast<Use *>(map_shared(kSbufBytes * sizeof *uses_))),
-      arrivals_(static_cast<Arrival (*)[GP_NUM_CORES]>(map_shared(2 * sizeof *arrivals_))) {}
+      arrivals_(static_cast<Arrival (*)[GP_NUM_CORES]>(map_shared(2 * sizeof *arrivals_))),
+      lock_(static_cast<Lock *>(map_shared(sizeof *lock_))) {
+  *lock_ = Lock();
+}
 
 Sharing::~Sharing() {
   munmap(uses_, kSbufBytes * sizeof *uses_);
   munmap(arrivals_, 2 * sizeof *arrivals_);
+  munmap(lock_, sizeof *lock_);
 }
 
 void Sharing::record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t size) {
@@ -36,12 +40,17 @@ void Sharing::record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t si
   if (in_sbuf - runtime_scratch_ < 4 * kRuntimeScratchWords) return;
   const uint8_t own = static_cast<uint8_t>(1u << core);
   if ((overdue_cores_ & ~own) != 0) check_overdue(core, access, in_sbuf, size);
+  check_not_spinning(core, access, in_sbuf);
 
-  const uint32_t barriers = barriers_;
+  const uint32_t epoch = lock_->epoch();
+  // What a core did before it unlocked is finished for those that have taken the lock since.
+  const uint8_t unordered = lock_->was_taken_by(core) ? 0 : 0xFF;
   const bool writes = access == Access::kWrite;
   for (Use *use = uses_ + in_sbuf, *end = use + size; use != end; ++use) {
-    if (use->barriers != barriers) *use = {barriers, 0, 0, use->is_written};
-    if (((writes ? use->writers | use->readers : use->writers) & ~own) != 0) {
+    if (use->epoch != epoch) bring_up_to_date(*use);
+    const uint8_t writers = use->writers | (use->released_writers & unordered);
+    const uint8_t readers = use->readers | (use->released_readers & unordered);
+    if (((writes ? writers | readers : writers) & ~own) != 0) {
       stop_for_race(core, access, static_cast<uint32_t>(use - uses_));
     }
     if (writes) {
@@ -53,12 +62,43 @@ void Sharing::record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t si
   }
 }
 
+inline void Sharing::bring_up_to_date(Use &use) const {
+  if (lock_->precedes_barrier(use.epoch)) {
+    use = {lock_->epoch(), use.is_written, 0, 0, 0, 0};
+    return;
+  }
+  const uint8_t released = lock_->released_since(use.epoch);
+  use.released_readers |= use.readers & released;
+  use.released_writers |= use.writers & released;
+  use.readers &= ~released;
+  use.writers &= ~released;
+  use.epoch = lock_->epoch();
+}
+
+// No other core runs meanwhile, so the word cannot change. A device would take seconds for this.
+void Sharing::check_not_spinning(uint32_t core, Access access, uint32_t in_sbuf) {
+  constexpr uint32_t kMostPolls = 1 << 22;
+  const bool repeats =
+      access == Access::kRead && in_sbuf == polled_ && lock_->epoch() == polled_epoch_;
+  polls_ = repeats ? polls_ + 1 : 0;
+  polled_ = in_sbuf;
+  polled_epoch_ = lock_->epoch();
+  if (polls_ < kMostPolls) return;
+  stop("core %u spins on %s: another core's write to it would be a race\n"
+       "fix: wait with c.barrier(), or poll with c.atomic_add(word, 0)",
+       core, sbuf_.describe(in_sbuf).chars);
+}
+
 void Sharing::stop_for_race(uint32_t core, Access access, uint32_t in_sbuf) const {
-  const uint32_t others = ~(1u << core), writers = uses_[in_sbuf].writers & others;
+  const Use &use = uses_[in_sbuf];
+  const uint32_t others = ~(1u << core), unordered = lock_->was_taken_by(core) ? 0 : others;
+  const uint32_t writers = (use.writers & others) | (use.released_writers & unordered);
+  const uint32_t readers = (use.readers & others) | (use.released_readers & unordered);
   stop("core %u %s %s, which core %d %s with no barrier between them\n"
-       "fix: give each core its own bytes, or call c.dma_wait_all() and then c.barrier()",
+       "fix: give each core its own bytes, or call c.dma_wait_all() and then c.barrier(), or hold "
+       "the lock on both cores",
        core, verb(access), sbuf_.describe(in_sbuf).chars,
-       __builtin_ctz(writers != 0 ? writers : uses_[in_sbuf].readers & others),
+       __builtin_ctz(writers != 0 ? writers : readers),
        verb(writers != 0 ? Access::kWrite : Access::kRead));
 }
 
@@ -81,7 +121,7 @@ void Sharing::check_overdue(uint32_t core, Access access, uint32_t in_sbuf, uint
 }
 
 void Sharing::pass_barrier() {
-  ++barriers_;
+  lock_->pass_barrier(++barriers_);
   overdue_cores_ = 0;
   for (uint32_t core = 0; core < GP_NUM_CORES; ++core) {
     if (last_arrival(core).unfinished != 0) overdue_cores_ |= 1u << core;

@@ -1,6 +1,7 @@
 // What the cores have done to SBUF, to find races between them and output that none writes.
 #pragma once
 
+#include "lock.hpp"
 #include "pending.hpp"
 #include "sbuf.hpp"
 
@@ -24,6 +25,7 @@ class Sharing {
 
   Sbuf &sbuf() const { return sbuf_; }
   uintptr_t window() const { return window_; }
+  Lock &lock() const { return *lock_; }
 
   // Notes a load, a store or a row of a copy, within a tile. Stops if it races with another core.
   void record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t size);
@@ -37,11 +39,16 @@ class Sharing {
 
  private:
   struct Use {
-    uint32_t barriers;  // passed when the masks were last changed
-    uint8_t readers;    // a bit for each core
+    uint32_t epoch : 31;      // the lock's, when the masks were last changed
+    uint32_t is_written : 1;  // at any time in the call
+    uint8_t readers;          // a bit for each core
     uint8_t writers;
-    bool is_written;  // at any time in the call
+    uint8_t released_readers;  // those that have unlocked since
+    uint8_t released_writers;
   };
+
+  void bring_up_to_date(Use &use) const;
+  void check_not_spinning(uint32_t core, Access access, uint32_t in_sbuf);
 
   const Arrival &last_arrival(uint32_t core) const { return arrivals_[(barriers_ + 1) % 2][core]; }
   void check_overdue(uint32_t core, Access access, uint32_t in_sbuf, uint32_t size) const;
@@ -53,7 +60,9 @@ class Sharing {
   uint32_t runtime_scratch_;
   Use *uses_;                          // of each byte
   Arrival (*arrivals_)[GP_NUM_CORES];  // at the last barrier and the next, in turn
+  Lock *lock_;
   uint32_t barriers_ = 0;
+  uint32_t polled_ = 0, polled_epoch_ = 0, polls_ = 0;  // the last access, and its repeats
   uint32_t overdue_cores_ = 0;  // those that entered the last barrier with unfinished copies
 };
 

@@ -1,21 +1,12 @@
 // Cooperation between cores, through the call's scratch tile. The cores have no atomics.
-#include "port.hpp"
+#include "scratch.hpp"
 
 namespace {
 
-// The start of the scratch tile, which is zeroed before every call.
-struct Scratch {
-  uint32_t arrivals[GP_NUM_CORES];
-  uint32_t reserved_for_lock[2 * GP_NUM_CORES];
-  // Used in turn, so that a fast core cannot overwrite what a slow one has yet to read.
-  uint32_t contributions[4][GP_NUM_CORES];
-};
+using gpsimd::Scratch, gpsimd::scratch_of;
 
-volatile Scratch &scratch_of(const gp_call *call) {
-  return *static_cast<volatile Scratch *>(gp_row(call->scratch, 0));
-}
-
-bool all_arrived(const volatile Scratch &scratch, uint32_t generation) {
+inline __attribute__((always_inline)) bool all_arrived(const volatile Scratch &scratch,
+                                                       uint32_t generation) {
   // One copy is far quicker than eight SBUF loads.
   uint32_t arrivals[GP_NUM_CORES];
   gp_dma_wait(gp_dma_copy(arrivals, scratch.arrivals, sizeof arrivals));
@@ -25,6 +16,15 @@ bool all_arrived(const volatile Scratch &scratch, uint32_t generation) {
   return true;
 }
 
+// Apart, since a simulated core never gets here and so should not pay for the count.
+__attribute__((noinline)) void keep_polling(gp_call *call) {
+  constexpr uint32_t kMostPolls = 1 << 18, kTimedOut = 1;  // the second is a bit of the status
+  for (uint32_t polls = 0; polls < kMostPolls; ++polls) {
+    if (all_arrived(scratch_of(call), call->barrier_gen)) return;
+  }
+  call->status |= kTimedOut;
+}
+
 void meet(gp_call *call, gpsimd::Collective collective) {
   volatile Scratch &scratch = scratch_of(call);
   const uint32_t generation = ++call->barrier_gen;
@@ -32,13 +32,15 @@ void meet(gp_call *call, gpsimd::Collective collective) {
   scratch.arrivals[call->core] = generation;
   gpsimd::port::fence();
   gpsimd::port::await_cores(collective);
-  while (!all_arrived(scratch, generation)) {
-  }
+  if (!all_arrived(scratch, generation)) keep_polling(call);
 }
 
 }  // namespace
 
-void gp_barrier(gp_call *call) { meet(call, gpsimd::Collective::kBarrier); }
+// Never inlined, because the simulator knows a barrier by this address.
+__attribute__((noinline)) void gp_barrier(gp_call *call) {
+  meet(call, gpsimd::Collective::kBarrier);
+}
 
 uint32_t gp_exscan_add_u32(gp_call *call, uint32_t value, uint32_t *total) {
   volatile uint32_t *contributions = scratch_of(call).contributions[call->barrier_gen % 4];

@@ -23,3 +23,5 @@ void gp_dma_wait(uint32_t ticket) {
 }
 
 void gp_dma_wait_all() { gp_dma_wait(last_ticket); }
+
+uint32_t gp_dma_status() { return gpsimd::port::copy_status(); }

@@ -16,6 +16,15 @@ inline uint32_t leading_zeros(uint32_t word) {
 #endif
 }
 
+constexpr uint32_t low_word(uint64_t value) { return static_cast<uint32_t>(value); }
+constexpr uint32_t high_word(uint64_t value) { return static_cast<uint32_t>(value >> 32); }
+constexpr uint64_t join(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
+
+inline uint32_t leading_zeros64(uint64_t value) {
+  return high_word(value) != 0 ? leading_zeros(high_word(value))
+                               : 32 + leading_zeros(low_word(value));
+}
+
 inline uint32_t multiply_high(uint32_t a, uint32_t b) {
 #if defined(__XTENSA__)
   uint32_t high;

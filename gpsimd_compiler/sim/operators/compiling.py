@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.sim.operators.scalar_only import NO_VECTOR_FLAGS, explain_refusal
 from gpsimd_compiler.sim.operators.tools import version_of
 
 RUNTIME = Path(__file__).parents[2] / "runtime"
@@ -20,6 +21,7 @@ LANGUAGE_FLAGS = ("-std=c++17", "-fno-exceptions", "-fno-rtti", f"-I{RUNTIME / '
 OPERATOR_FLAGS = (
     *LANGUAGE_FLAGS,
     *("-O2", "-fno-threadsafe-statics", "-Wall", "-Werror", "-Wno-unused-function"),
+    *NO_VECTOR_FLAGS,
 )
 
 _ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
@@ -49,10 +51,11 @@ def _explain(tool: str, output: str, sources: Sequence[Path]) -> InputError:
         where = SourceLine(error[1], int(error[2]))
         # For an error within a header, the notes around it lead back to the user's line.
         for source in sources:
-            mention = re.search(rf"^{re.escape(str(source))}:(\d+):", output, re.MULTILINE)
+            line = rf"{re.escape(str(source))}:(\d+)"
+            mention = re.search(f"^{line}:", output, re.M) or re.search(f"from {line}", output)
             if mention and Path(error[1]) not in sources:
                 where = SourceLine(str(source), int(mention[1]))
-        return InputError(
+        return explain_refusal(error[1], error[3], where) or InputError(
             f"{tool} cannot compile this: {error[3]}",
             where=where,
             fix="correct the C++; warnings count as errors, as they do for a device",

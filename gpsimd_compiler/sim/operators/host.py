@@ -16,9 +16,10 @@ from gpsimd_compiler.sim.operators.compiling import (
     run_tool,
     unity_source,
 )
-from gpsimd_compiler.sim.operators.elf import operator_names
+from gpsimd_compiler.sim.operators.elf import global_symbols, operator_names
 from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.running import Limits, failure, run_simulator
+from gpsimd_compiler.sim.operators.scalar_only import NO_FLOAT_FLAGS, refuse_float_helpers
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 
 _FRAME_POINTERS = "-fno-omit-frame-pointer"
@@ -46,12 +47,14 @@ class HostProgram:
         compiler = HOST_COMPILER.require()
         sanitizers = _SANITIZER_FLAGS if sanitize else ()
         checks = sanitizers or _HOOK_FLAGS
-        flags = (*OPERATOR_FLAGS, "-ffp-contract=off", *_LINE_FLAGS, *checks, *cflags)
+        flags = (*OPERATOR_FLAGS, *NO_FLOAT_FLAGS, *_LINE_FLAGS, *checks, *cflags)
         objects = [folder / f"operator{index}.o" for index in range(len(sources))]
         with ThreadPoolExecutor() as pool:
             runner = pool.submit(_build_runner, compiler, folder)
             for source, output in zip(sources, objects, strict=True):
                 run_tool([*compiler, *flags, "-c", source, "-o", output], sources)
+                undefined = (s.name for s in global_symbols([output]) if not s.is_defined)
+                refuse_float_helpers(undefined, SourceLine(str(source)))
 
         self._sources = sources
         self._program = folder / "operators"

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.sim.operators.hbm import hbm_addresses
 from gpsimd_compiler.sim.operators.lines import SourceLines
+from gpsimd_compiler.sim.operators.printed import forward_printed
 from gpsimd_compiler.sim.operators.tiles import TileArgument, descriptor, extent
 
 _COUNTS = struct.Struct("<2H")
@@ -69,7 +70,7 @@ def run_simulator(
     environment: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[str]:
     try:
-        return subprocess.run(
+        result = subprocess.run(
             command,
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -79,6 +80,7 @@ def run_simulator(
             timeout=limits.wall_seconds,
         )
     except subprocess.TimeoutExpired as error:
+        forward_printed(operator, (error.stderr or b"").decode(errors="replace"))
         raise CheckError(
             f"operator {operator}: timed out after {limits.wall_seconds:g} s"
         ) from error
@@ -87,6 +89,8 @@ def run_simulator(
             f"cannot run {command[0]}: {error.strerror}",
             fix="set TMPDIR to a folder in which programs may run",
         ) from error
+    result.stderr = forward_printed(operator, result.stderr)
+    return result
 
 
 def failure(operator: str, status: int, report: str, lines: SourceLines) -> CheckError:

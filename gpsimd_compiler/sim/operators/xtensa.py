@@ -1,6 +1,5 @@
 """Compiles operators for Xtensa, and runs them on the instruction simulator."""
 
-import re
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +18,7 @@ from gpsimd_compiler.sim.operators.compiling import (
 )
 from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.running import Counts, Limits, failure, run_simulator
+from gpsimd_compiler.sim.operators.scalar_only import refuse_float_helpers
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, XTENSA_LINKER
 from gpsimd_compiler.target import TRN3, Cycles
 
@@ -39,7 +39,6 @@ _ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-fil
 # The simulator charges these their published cost.
 _TIMED_FUNCTIONS = ("gp_barrier", "gp_exscan_add_u32")
 
-_FLOAT_HELPER = re.compile(r"__\w*[sd]f\w*")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
 _DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
 
@@ -127,12 +126,7 @@ def _check_loadable(source: Path, compiled: Path, defined: set[str]) -> None:
     """Refuses what a device's loader would refuse, or what would hang its cores."""
     where = SourceLine(str(source))
     missing = sorted({symbol.name for symbol in elf.global_symbols([compiled])} - defined)
-    if floating := [name for name in missing if _FLOAT_HELPER.fullmatch(name)]:
-        raise InputError(
-            f"uses float or double ({', '.join(floating)}), which hang a GPSIMD core",
-            where=where,
-            fix="use gp::f32, and GP_F32(x) for constants",
-        )
+    refuse_float_helpers(missing, where)
     if missing:
         raise InputError(
             f"uses {', '.join(missing)}, which the operator runtime does not have",

@@ -210,6 +210,13 @@ def test_cpp_constants_are_those_of_the_target():
 
 @pytest.mark.xtensa
 def test_runtime_fits_the_room_that_the_target_leaves_it(source):
-    with OperatorLibrary.build([source("")], "xtensa") as library:
+    # Only what is used gets linked, so this uses all that generated operators can.
+    names = (
+        "sf_add sf_sub sf_mul sf_div sf_rint sf_from_i32 sf_from_u32 sf_to_i32 sf_to_u32 gp_dma_2d "
+        "memcpy memmove memset memcmp __ashldi3 __lshrdi3 __ashrdi3 __divdi3 __moddi3 __udivdi3 "
+        "__umoddi3 gp_dma_wait gp_dma_wait_all"
+    )
+    uses = "".join(f'__asm__(".long {name}");' for name in names.split())
+    with OperatorLibrary.build([source(f"GPSIMD_OP(op) {{ {uses} }}")], "xtensa") as library:
         assert library.code_bytes <= TRN3.runtime_code_bytes
         assert library.data_bytes <= TRN3.runtime_data_bytes

@@ -48,9 +48,51 @@ constexpr f32 abs(f32 a) { return f32::from_bits(a.bits & 0x7FFFFFFFu); }
 // The nearest integer, ties to even.
 inline f32 rint(f32 a) { return f32::from_bits(sf_rint(a.bits)); }
 
+// The nearest integer, ties away from zero.
+inline f32 round(f32 a) { return f32::from_bits(sf_round(a.bits)); }
+
+inline f32 trunc(f32 a) { return f32::from_bits(sf_trunc(a.bits)); }
+inline f32 floor(f32 a) { return f32::from_bits(sf_floor(a.bits)); }
+inline f32 ceil(f32 a) { return f32::from_bits(sf_ceil(a.bits)); }
+inline f32 sqrt(f32 a) { return f32::from_bits(sf_sqrt(a.bits)); }
+inline f32 ldexp(f32 a, int32_t exponent) { return f32::from_bits(sf_ldexp(a.bits, exponent)); }
+
+// a * b + c, rounded once.
+inline f32 fma(f32 a, f32 b, f32 c) { return f32::from_bits(sf_fma(a.bits, b.bits, c.bits)); }
+
 // Both give `b` if the operands are equal or either is NaN.
 inline f32 min(f32 a, f32 b) { return f32::from_bits(sf_min(a.bits, b.bits)); }
 inline f32 max(f32 a, f32 b) { return f32::from_bits(sf_max(a.bits, b.bits)); }
+
+// These two only store: compute in f32. Converting to them rounds to nearest, ties to even.
+
+struct bf16 {
+  uint16_t bits;
+
+  bf16() = default;
+  bf16(f32 value) : bits(sf_to_bf16(value.bits)) {}
+  operator f32() const { return f32::from_bits(sf_from_bf16(bits)); }
+
+  static bf16 from_bits(uint16_t bits) {
+    bf16 value;
+    value.bits = bits;
+    return value;
+  }
+};
+
+struct f16 {
+  uint16_t bits;
+
+  f16() = default;
+  f16(f32 value) : bits(sf_to_f16(value.bits)) {}
+  operator f32() const { return f32::from_bits(sf_from_f16(bits)); }
+
+  static f16 from_bits(uint16_t bits) {
+    f16 value;
+    value.bits = bits;
+    return value;
+  }
+};
 
 }  // namespace gp
 

@@ -2,6 +2,9 @@
 #ifndef GPSIMD_GPSIMD_H
 #define GPSIMD_GPSIMD_H
 
+#include <gpsimd/printf.h>
+#include <gpsimd/records.h>
+#include <gpsimd/softfloat.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,12 +24,17 @@ void *memcpy(void *dst, const void *src, size_t bytes);
 void *memmove(void *dst, const void *src, size_t bytes);
 void *memset(void *dst, int value, size_t bytes);
 int memcmp(const void *left, const void *right, size_t bytes);
+size_t strlen(const char *text);
 #endif
 
 #define GP_NUM_CORES 8u
 #define GP_PARTITIONS 128u
 #define GP_PARTITION_STRIDE 0x40000u
 #define GP_MAX_ARGS 8u
+
+/* The part of the scratch tile that the runtime leaves to the operator. */
+#define GP_SHARED_FIRST_WORD 64u
+#define GP_SHARED_WORDS 192u
 
 /* Mapped HBM tensors lie from this core address to the end of the 32-bit address space. */
 #define GP_HBM_START 0xE0000000u
@@ -95,6 +103,45 @@ typedef struct gp_call {
 
 typedef void (*gp_op_fn)(gp_call *call);
 
+/* The core */
+
+#if defined(__XTENSA__)
+static inline uint32_t gp_core_id(void) {
+  uint32_t id;
+  __asm__("rsr %0, prid" : "=r"(id));
+  return id & 0xFF;
+}
+
+static inline uint32_t gp_cycles(void) {
+  uint32_t cycles;
+  __asm__ volatile("rsr %0, ccount" : "=r"(cycles));
+  return cycles;
+}
+
+static inline void gp_memw(void) { __asm__ volatile("memw" : : : "memory"); }
+#else
+uint32_t gp_core_id(void);
+
+/* The host has no model of time: this only rises, by one for each reading. */
+uint32_t gp_cycles(void);
+
+static inline void gp_memw(void) { __asm__ volatile("" : : : "memory"); }
+#endif
+
+/* This core's share [*lo, *hi) of [0, n), which starts at a multiple of `alignment` or at n. */
+static inline void gp_split_aligned(const gp_call *call, uint32_t n, uint32_t alignment,
+                                    uint32_t *lo, uint32_t *hi) {
+  const uint32_t units = (n + alignment - 1) / alignment;
+  const uint32_t share = (units + GP_NUM_CORES - 1) / GP_NUM_CORES * alignment;
+  const uint32_t first = call->core * share < n ? call->core * share : n;
+  *lo = first;
+  *hi = first + share < n ? first + share : n;
+}
+
+static inline void gp_split(const gp_call *call, uint32_t n, uint32_t *lo, uint32_t *hi) {
+  gp_split_aligned(call, n, 1, lo, hi);
+}
+
 /* Tiles */
 
 static inline const gp_tile *gp_in(const gp_call *call, uint32_t k) { return &call->in[k]; }
@@ -120,6 +167,64 @@ static inline int32_t gp_elem_offset(const gp_tile *tile, uint32_t i) {
   return offset;
 }
 
+/* gp_ld_i32(tile, p, i), gp_st_u8(tile, p, i, value) and so on: one SBUF access each. */
+#define GP_DEFINE_ACCESS(suffix, type)                                                         \
+  static inline type gp_ld_##suffix(const gp_tile *tile, uint32_t p, uint32_t i) {             \
+    return ((volatile type *)gp_row(tile, p))[gp_elem_offset(tile, i)];                        \
+  }                                                                                            \
+  static inline void gp_st_##suffix(const gp_tile *tile, uint32_t p, uint32_t i, type value) { \
+    ((volatile type *)gp_row(tile, p))[gp_elem_offset(tile, i)] = value;                       \
+  }
+GP_DEFINE_ACCESS(i8, int8_t)
+GP_DEFINE_ACCESS(u8, uint8_t)
+GP_DEFINE_ACCESS(i16, int16_t)
+GP_DEFINE_ACCESS(u16, uint16_t)
+GP_DEFINE_ACCESS(i32, int32_t)
+GP_DEFINE_ACCESS(u32, uint32_t)
+#undef GP_DEFINE_ACCESS
+
+/* An element of any type, zero-extended. */
+static inline uint32_t gp_ld_bits(const gp_tile *tile, uint32_t p, uint32_t i) {
+  if (tile->elem_bytes == 4) return gp_ld_u32(tile, p, i);
+  return tile->elem_bytes == 2 ? gp_ld_u16(tile, p, i) : gp_ld_u8(tile, p, i);
+}
+
+static inline void gp_st_bits(const gp_tile *tile, uint32_t p, uint32_t i, uint32_t bits) {
+  if (tile->elem_bytes == 4) {
+    gp_st_u32(tile, p, i, bits);
+  } else if (tile->elem_bytes == 2) {
+    gp_st_u16(tile, p, i, (uint16_t)bits);
+  } else {
+    gp_st_u8(tile, p, i, (uint8_t)bits);
+  }
+}
+
+/* An element of any type, as the bits of a binary32. */
+static inline uint32_t gp_ld_f32(const gp_tile *tile, uint32_t p, uint32_t i) {
+  const uint32_t bits = gp_ld_bits(tile, p, i);
+  switch (tile->dtype) {
+    case GP_FP32: return bits;
+    case GP_BF16: return sf_from_bf16((uint16_t)bits);
+    case GP_FP16: return sf_from_f16((uint16_t)bits);
+    case GP_INT8: return sf_from_i32((int8_t)bits);
+    case GP_INT16: return sf_from_i32((int16_t)bits);
+    case GP_INT32: return sf_from_i32((int32_t)bits);
+    default: return sf_from_u32(bits);
+  }
+}
+
+/* Integers are truncated, and keep their low bits. */
+static inline void gp_st_f32(const gp_tile *tile, uint32_t p, uint32_t i, uint32_t value) {
+  switch (tile->dtype) {
+    case GP_FP32: break;
+    case GP_BF16: value = sf_to_bf16(value); break;
+    case GP_FP16: value = sf_to_f16(value); break;
+    case GP_UINT32: value = sf_to_u32(value); break;
+    default: value = (uint32_t)sf_to_i32(value);
+  }
+  gp_st_bits(tile, p, i, value);
+}
+
 /* HBM */
 
 /* The pointer for a core address from the table of mapped tensors. */
@@ -141,6 +246,9 @@ static inline uint32_t gp_dma_copy(volatile void *dst, const volatile void *src,
 void gp_dma_wait(uint32_t ticket);
 void gp_dma_wait_all(void);
 
+/* The channel's STATUS register. A simulated copy ends only in a wait, so do not poll this. */
+uint32_t gp_dma_status(void);
+
 /* Cooperation. All cores must make the same calls in the same order, even those with no work. */
 
 /* Publishes plain stores and finished copies, but not unfinished ones: wait for those first. */
@@ -148,6 +256,40 @@ void gp_barrier(gp_call *call);
 
 /* The sum of `value` over lower-numbered cores. `total`, unless null, gets the sum over all. */
 uint32_t gp_exscan_add_u32(gp_call *call, uint32_t value, uint32_t *total);
+
+/* Each is also a barrier. Floats are binary32 bits, and are folded from core 0 to core 7. */
+uint32_t gp_allreduce_add_u32(gp_call *call, uint32_t value);
+uint32_t gp_allreduce_max_u32(gp_call *call, uint32_t value);
+int32_t gp_allreduce_max_i32(gp_call *call, int32_t value);
+int32_t gp_allreduce_min_i32(gp_call *call, int32_t value);
+uint32_t gp_allreduce_add_f32(gp_call *call, uint32_t value);
+uint32_t gp_allreduce_max_f32(gp_call *call, uint32_t value);
+
+/* The call's one lock, which is not re-entrant. Any core may take it, at any time. */
+void gp_lock(gp_call *call);
+void gp_unlock(gp_call *call);
+
+/* Adds to a word of SBUF under the lock, and returns its old value. */
+static inline uint32_t gp_atomic_add_u32(gp_call *call, volatile uint32_t *word, uint32_t value) {
+  gp_lock(call);
+  const uint32_t old = *word;
+  *word = old + value;
+  gp_unlock(call);
+  return old;
+}
+
+/* Words of SBUF that are zero at the start of every call. `count`, unless null, gets how many. */
+static inline volatile uint32_t *gp_shared_words(const gp_call *call, uint32_t *count) {
+  if (count) *count = GP_SHARED_WORDS;
+  return (volatile uint32_t *)gp_row(call->scratch, 0) + GP_SHARED_FIRST_WORD;
+}
+
+/* Diagnostics */
+
+/* Sets a word of this core's receipt. Indices from 4 up are ignored. */
+static inline void gp_receipt_user(uint32_t index, uint32_t value) {
+  if (index < GP_RECEIPT_USER_WORDS) gp_receipt.user[index] = value;
+}
 
 #ifdef __cplusplus
 }

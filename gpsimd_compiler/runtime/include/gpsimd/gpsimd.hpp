@@ -16,15 +16,21 @@ struct Storage {
   static Type store(T value) { return value; }
 };
 
-template <>
-struct Storage<gp::f32> {
-  using Type = uint32_t;
-  static gp::f32 load(Type stored) { return gp::f32::from_bits(stored); }
-  static Type store(gp::f32 value) { return value.bits; }
+template <typename T>
+struct FloatStorage {
+  using Type = decltype(T::bits);
+  static T load(Type stored) { return T::from_bits(stored); }
+  static Type store(T value) { return value.bits; }
 };
 
+template <>
+struct Storage<gp::f32> : FloatStorage<gp::f32> {};
+template <>
+struct Storage<gp::bf16> : FloatStorage<gp::bf16> {};
+template <>
+struct Storage<gp::f16> : FloatStorage<gp::f16> {};
+
 constexpr uint32_t smaller(uint32_t a, uint32_t b) { return a < b ? a : b; }
-constexpr uint32_t divide_up(uint32_t a, uint32_t b) { return (a + b - 1) / b; }
 
 constexpr uint32_t kWrongElementSize = 2;  // a bit of gp_call::status
 
@@ -105,6 +111,27 @@ class Tile {
   const gp_tile *desc_;
 };
 
+// A view of SBUF whose element type is known only when running. Values convert through f32.
+class AnyTile {
+ public:
+  explicit AnyTile(const gp_tile *desc) : desc_(desc) {}
+
+  const gp_tile *desc() const { return desc_; }
+  gp_dtype dtype() const { return static_cast<gp_dtype>(desc_->dtype); }
+  uint32_t partitions() const { return desc_->nparts; }
+  uint32_t elems() const { return desc_->elems; }
+  bool contiguous() const { return desc_->contiguous; }
+
+  f32 load(uint32_t p, uint32_t i) const { return f32::from_bits(gp_ld_f32(desc_, p, i)); }
+  void store(uint32_t p, uint32_t i, f32 value) const { gp_st_f32(desc_, p, i, value.bits); }
+
+  uint32_t load_bits(uint32_t p, uint32_t i) const { return gp_ld_bits(desc_, p, i); }
+  void store_bits(uint32_t p, uint32_t i, uint32_t bits) const { gp_st_bits(desc_, p, i, bits); }
+
+ private:
+  const gp_tile *desc_;
+};
+
 // `params` is the kernel's int32 [1, 16] input `gp_hbm`, which the runner fills.
 inline bool hbm_mapped(Tile<int32_t> params) {
   return static_cast<uint32_t>(params.load(0, GP_HBM_MAGIC_WORD)) == GP_HBM_MAGIC;
@@ -123,6 +150,7 @@ class Call {
 
   uint32_t core() const { return call_->core; }
   uint32_t ncores() const { return GP_NUM_CORES; }
+  uint32_t exec() const { return call_->exec; }  // runs of this site since loading, from 1
   uint32_t n_in() const { return call_->site->n_in; }
   uint32_t n_out() const { return call_->site->n_out; }
   gp_call *raw() const { return call_; }
@@ -135,16 +163,17 @@ class Call {
 
   // The same, with every share starting at a multiple of `alignment` or at n.
   Range split_aligned(uint32_t n, uint32_t alignment) const {
-    using gp_detail::divide_up, gp_detail::smaller;
-    const uint32_t share = divide_up(divide_up(n, alignment), GP_NUM_CORES) * alignment;
-    const uint32_t lo = smaller(core() * share, n);
-    return {lo, smaller(lo + share, n)};
+    Range share;
+    gp_split_aligned(call_, n, alignment, &share.lo, &share.hi);
+    return share;
   }
 
   template <typename T>
   Range partitions(Tile<T> tile) const {
     return split(tile.partitions());
   }
+
+  Range partitions(AnyTile tile) const { return split(tile.partitions()); }
 
   Blocks blocks(uint32_t n, uint32_t rows) const { return Blocks(split(n), rows); }
 
@@ -157,6 +186,9 @@ class Call {
   Tile<T> out(uint32_t k) const {
     return typed<T>(gp_out(call_, k));
   }
+
+  AnyTile in_any(uint32_t k) const { return AnyTile(gp_in(call_, k)); }
+  AnyTile out_any(uint32_t k) const { return AnyTile(gp_out(call_, k)); }
 
   // Copies partitions [p, p + n) into a dense array [n][tile.span()].
   template <typename T>
@@ -189,6 +221,23 @@ class Call {
 
   uint32_t exscan_add(uint32_t value, uint32_t *total = nullptr) const {
     return gp_exscan_add_u32(call_, value, total);
+  }
+
+  uint32_t allreduce_add(uint32_t value) const { return gp_allreduce_add_u32(call_, value); }
+  int32_t allreduce_max(int32_t value) const { return gp_allreduce_max_i32(call_, value); }
+  int32_t allreduce_min(int32_t value) const { return gp_allreduce_min_i32(call_, value); }
+  f32 allreduce_add(f32 a) const { return f32::from_bits(gp_allreduce_add_f32(call_, a.bits)); }
+  f32 allreduce_max(f32 a) const { return f32::from_bits(gp_allreduce_max_f32(call_, a.bits)); }
+
+  void lock() const { gp_lock(call_); }
+  void unlock() const { gp_unlock(call_); }
+
+  uint32_t atomic_add(volatile uint32_t *word, uint32_t value) const {
+    return gp_atomic_add_u32(call_, word, value);
+  }
+
+  volatile uint32_t *shared(uint32_t *count = nullptr) const {
+    return gp_shared_words(call_, count);
   }
 
  private:

@@ -35,6 +35,7 @@ class HostCore final : public LocalMemory {
   // For the port layer and the hooks, which pass their frame address: where the operator's stack ends.
   void check_stack(const void *frame);
   Channel &channel() { return channel_; }
+  Lock &lock() { return task_.sharing.lock(); }
   void pause(Pause reason);
   void pass_barrier() { task_.sharing.pass_barrier(); }
 
@@ -227,9 +228,14 @@ __attribute__((noinline)) void await_copies(int32_t unfinished) {
 }
 
 void await_cores(Collective collective) {
+  // Settled here if possible, since a pause costs two switches of process.
+  const uint32_t core = this_core->channel().core();
+  if (collective == Collective::kUnlock) return this_core->lock().release(core);
+  if (collective == Collective::kLock && this_core->lock().try_take(core)) return;
+
   this_core->channel().enter_collective();
   this_core->pause(sim::pause_at(collective));
-  this_core->pass_barrier();
+  if (sim::is_barrier(sim::pause_at(collective))) this_core->pass_barrier();
 }
 
 uint32_t copy_status() { return this_core->channel().unfinished() != 0; }
@@ -237,3 +243,10 @@ uint32_t copy_status() { return this_core->channel().unfinished() != 0; }
 void show(char character) { sim::show_character(this_core->channel().core(), character); }
 
 }  // namespace gpsimd::port
+
+uint32_t gp_core_id() { return gpsimd::sim::this_core->channel().core(); }
+
+uint32_t gp_cycles() {
+  static uint32_t readings;
+  return ++readings;
+}

@@ -1,5 +1,7 @@
 #include "memory.hpp"
 
+#include "../printing.hpp"
+
 #include "device_memory.hpp"
 
 namespace gpsimd::sim {
@@ -68,6 +70,7 @@ uint32_t Memory::read_register(uint32_t name) const {
   if (device_ != nullptr) return device_->read_register(name);
   switch (name) {
     case xtensa::kSettings: return settings_;
+    case xtensa::kStatus: return channel_.unfinished() != 0;
     case xtensa::kDescriptorsPending: return channel_.unfinished();
     default: stop_for_register(core_, Access::kRead, name);
   }
@@ -79,6 +82,7 @@ void Memory::write_register(uint32_t name, uint32_t value) {
     case xtensa::kSettings: settings_ = value; break;
     case xtensa::kDescriptorStart: next_descriptor_ = value; break;
     case xtensa::kControl: break;
+    case xtensa::kShowCharacter: show_character(core_, static_cast<char>(value)); break;
     case xtensa::kDescriptorsReleased:
       for (uint32_t released = 0; released < value; ++released) start_next_copy();
       break;

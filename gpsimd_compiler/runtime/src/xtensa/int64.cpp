@@ -1,16 +1,9 @@
-// The 64-bit helpers that clang calls. It expands multiplication and bit counts in line.
+// The 64-bit shifts and divisions that clang calls.
 #include "../words.hpp"
 
 namespace {
 
-constexpr uint32_t low_word(uint64_t value) { return static_cast<uint32_t>(value); }
-constexpr uint32_t high_word(uint64_t value) { return static_cast<uint32_t>(value >> 32); }
-constexpr uint64_t join(uint32_t high, uint32_t low) { return uint64_t{high} << 32 | low; }
-
-uint32_t leading_zeros64(uint64_t value) {
-  return high_word(value) != 0 ? gpsimd::leading_zeros(high_word(value))
-                               : 32 + gpsimd::leading_zeros(low_word(value));
-}
+using gpsimd::high_word, gpsimd::join, gpsimd::leading_zeros64, gpsimd::low_word;
 
 uint64_t negate_if(bool negative, uint64_t value) { return negative ? 0 - value : value; }
 

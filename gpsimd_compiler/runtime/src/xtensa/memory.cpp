@@ -56,3 +56,9 @@ int memcmp(const void *left, const void *right, size_t bytes) {
   }
   return 0;
 }
+
+size_t strlen(const char *text) {
+  size_t length = 0;
+  while (text[length] != 0) ++length;
+  return length;
+}
