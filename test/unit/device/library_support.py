@@ -36,8 +36,9 @@ def _tile(offset, first=0, partitions=60, dims=((1, 10),)):
 ADD = _site(0, "add", [_tile(0x100), _tile(0x200)], _tile(0x300))
 ADD_ELSEWHERE = _site(1, "add", [_tile(0x400, 32, 9), _tile(0x500, 64, 9)], _tile(0x600, 0, 9))
 SCAN = _site(2, "scan", [_tile(0x700, dims=((2, 5), (16, 2)))], _tile(0x800))
+COUNT = _site(3, "count", [], _tile(0xA00, 0, 8, ((1, 2),)))
 REFUSE = _site(40, "refuse", [], _tile(0x900))
-RESOLVED = Resolved((ADD, ADD_ELSEWHERE, SCAN, REFUSE), "kernel.neff")
+RESOLVED = Resolved((ADD, ADD_ELSEWHERE, SCAN, COUNT, REFUSE), "kernel.neff")
 
 
 @dataclass
@@ -84,7 +85,7 @@ class SimulatedDevice:
         files = [self._folder / name for name in ("code", "data", "call", "dump")]
         write_call(files[2], len(site.ins), tiles, ())
         entries = self.addresses["_start"], self.addresses[site.entry]
-        numbers = map(str, (*entries, calls, done, pending, int(failed), 1_000_000))
+        numbers = map(str, (*entries, calls, done, pending, int(failed), 100_000_000))
         costs = [f"{cost}={cycles}" for cost, cycles in asdict(TRN3.cycles).items()]
         command = [self._simulator, "--device", *files, *numbers, *costs]
         result = subprocess.run(command, capture_output=True, text=True)

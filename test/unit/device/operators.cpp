@@ -28,5 +28,16 @@ GPSIMD_OP(scan) {
   }
 }
 
+// The cores contend for the lock, which only cores that interleave can put to the test.
+GPSIMD_OP(count) {
+  gp::Call c(call);
+  auto out = c.out<int32_t>(0);
+  for (uint32_t round = 0; round < 20; ++round) c.atomic_add(c.shared(), c.core() + 1);
+  const uint32_t cores = c.allreduce_add(uint32_t{1});
+  out.store(c.core(), 0, *c.shared());
+  out.store(c.core(), 1, cores);
+  gp_printf("core %u is done", c.core());
+}
+
 // Makes no copy.
 GPSIMD_OP(refuse) { gp::Call(call).fail(8); }

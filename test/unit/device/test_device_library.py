@@ -12,6 +12,7 @@ from elftools.elf.elffile import ELFFile
 from unit.device.library_support import (
     ADD,
     ADD_ELSEWHERE,
+    COUNT,
     OPERATORS,
     RAM_BYTES,
     RAM_START,
@@ -73,7 +74,7 @@ def test_each_site_has_a_note_with_the_address_of_its_stub(built):
     assert build_id.n_type == "NT_GNU_BUILD_ID"
     assert [(note.n_name, note.n_namesz, note.n_descdata) for note in notes] == [
         ("Neuron", 7, struct.pack("<I", symbols.get_symbol_by_name(name)[0]["st_value"]) + text)
-        for name in ("add__s0", "add__s1", "scan__s2", "refuse__s40")
+        for name in ("add__s0", "add__s1", "scan__s2", "count__s3", "refuse__s40")
         for text in [name.encode() + b"\0"]
     ]
 
@@ -97,6 +98,13 @@ def test_scan_across_cores_and_its_receipts(device):
         assert receipt["entry_pc"] == device.addresses["scan__s2"]
         assert 0 < receipt["return_address"] % 2**30 - receipt["entry_pc"] < 64
         assert RAM_START < receipt["sp"] < RAM_START + RAM_BYTES
+
+
+def test_lock_all_reduce_and_log(device):
+    run = device.run(COUNT)
+    assert run.error == ""
+    assert run.out.tolist() == [[20 * sum(range(1, 9)), 8]] * 8
+    assert all(b"core %d is done" % core in ram for core, ram in enumerate(run.rams))
 
 
 @pytest.mark.parametrize(("done", "pending"), [(6, 0), (1, 0), (2, 20)])
@@ -135,6 +143,10 @@ def test_a_failed_channel_is_not_programmed_and_shows_in_the_receipt(device):
     run = device.run(ADD, failed=True)
     assert run.error == ""
     assert [receipt["status"] for receipt in run.receipts] == [64] * 8
+
+
+def test_a_barrier_that_cannot_poll_times_out(device):
+    assert [receipt["status"] for receipt in device.run(SCAN, failed=True).receipts] == [64 | 1] * 8
 
 
 @pytest.mark.parametrize(
