@@ -30,7 +30,7 @@ def without_xtensa(monkeypatch):
 
 
 @pytest.mark.parametrize("on", LEVELS)
-@pytest.mark.parametrize("name", ["vector_add", "prefix_scan", "hbm_rows", "mixed"])
+@pytest.mark.parametrize("name", ["vector_add", "prefix_scan", "histogram", "hbm_rows", "mixed"])
 def test_example(name, on):
     result = gpsimd("run", OPERATORS / name, "--on", on, "--json").json
     assert (result["on"], result["matches_reference"]) == (on, True)
