@@ -125,7 +125,7 @@ def test_builds_a_hand_written_folder_with_the_reference_toolchain(first_build):
     assert [call[0] for call in calls] == ["nki", "gpsimd-cc"]
     assert calls[1][-2:] == [str(folder / "op.cpp"), "-DN=3"]
     assert neff.check(folder / "device/kernel.neff").verdict == "unsafe"
-    resolved, library = (folder / "device/sites_resolved.json"), final.with_name("ops.so")
+    resolved, library = folder / "device/sites_resolved.json", folder / "device/ops.so"
     again = neff.inject(folder / "device/kernel.neff", resolved, library).neff
     assert again.members == neff.read(final).members
 
