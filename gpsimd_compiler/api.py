@@ -14,7 +14,7 @@ from gpsimd_compiler.driver.arrays import from_bits
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
-from gpsimd_compiler.driver.running import run_folder, run_job, staged
+from gpsimd_compiler.driver.running import example_in, run_folder, run_job, staged
 from gpsimd_compiler.driver.timings import timing_steps
 from gpsimd_compiler.driver.user_passes import PassSource, load_passes
 from gpsimd_compiler.frontend.errors import describe
@@ -156,6 +156,8 @@ def simulate(
     if seed < 0:
         raise InputError(f"expected a seed of 0 or more, found {seed}")
     folder = _output_folder(kernel)
+    if folder is not None and (example := example_in(folder)) is not None:
+        return run_job(_job(example, sizes), on or "host", seed, inputs or {}, offload, compare)
     if sizes and (folder is not None or isinstance(kernel, Compilation)):
         raise InputError("a compiled kernel has fixed sizes", fix="compile again with other sizes")
     if isinstance(kernel, Compilation):

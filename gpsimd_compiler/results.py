@@ -141,7 +141,7 @@ class Compilation:
 
 @dataclass(frozen=True, eq=False)
 class Simulation:
-    on: Level
+    on: Level | Literal["device"]
     outputs: list[NDArray[Any]] = field(repr=False)
     written: dict[str, NDArray[Any]] = field(repr=False)
     """The arguments that the kernel may write in place, as it left them."""

@@ -144,10 +144,11 @@ def _print_remark(region: Site | Declined) -> None:
 
     row, time = decision(region), region.modelled_us
     count = f"{row.instructions} instruction{'' if row.instructions == '1' else 's'}"
+    found = f"{row.found} ({count})" if row.found else count
     _print_fields(
         f"{row.source}: {row.decision}",
         {
-            "found": f"{row.found} ({count})" if row.found else count,
+            "found": row.found if isinstance(region, Site) and region.hand_written else found,
             "in helpers": region.innermost_source,
             "modelled": time
             and f"{time.before:.1f} us as written, {time.after:.1f} us with a call",

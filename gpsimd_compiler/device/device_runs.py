@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.lowering.plan import calls
-from gpsimd_compiler.results import Level, Simulation
+from gpsimd_compiler.results import Simulation
 from gpsimd_compiler.sim.interpreter import Execution, Result
 from gpsimd_compiler.sim.interpreter.steps import written_by
 from gpsimd_compiler.steps import step
@@ -112,7 +112,7 @@ class _Judge:
         self._original: Execution | None = None
         if plan is not None and self._expected is not None:
             # Only the original can say which elements NKI leaves unspecified.
-            run = running._run_original(source.job, file, plan)  # pyright: ignore[reportPrivateUsage]
+            run = running.run_original(source.job, file, plan)
             if run is not None and [each.values.shape for each in run.outputs] == self._shapes:
                 self._original = run
 
@@ -130,7 +130,7 @@ class _Judge:
         }
 
     def verdict(self, outputs: list[Array]) -> Simulation:
-        result = Simulation(cast(Level, "device"), outputs, {}, None, None, None, ())
+        result = Simulation("device", outputs, {}, None, None, None, ())
         if self._expected is None:
             return result
         found = [Result(array, np.ones(array.shape, np.bool_), ()) for array in outputs]
@@ -148,8 +148,9 @@ class _Judge:
         notes = (*filter(None, [unspecified_note(found)]),)
         result = _with(replace(result, warnings=notes), mismatch)
         if mismatch is None and any(site.get("hand_written") for site in self._sites):
-            compare = running._against_users_reference  # pyright: ignore[reportPrivateUsage]
-            return compare(result, run, source.job, source.file, source.plan)
+            return running.against_users_reference(
+                result, run, source.job, source.file, source.plan
+            )
         return result
 
 

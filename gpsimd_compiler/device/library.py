@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from gpsimd_compiler.device.cadence import CadenceTools
@@ -25,6 +26,13 @@ from gpsimd_compiler.sim.operators.compiling import RUNTIME
 
 _DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
+# Sources that nothing else in the runtime needs, with the symbols that they define.
+_OPTIONAL_PARTS = {
+    "allreduce.cpp": r"gp_allreduce_\w+",
+    "bakery.cpp": r"gp_(un)?lock",
+    "log.cpp": r"gp_log|gp_print_words",
+    "softfloat_extras.cpp": r"sf_(fma|sqrt|ldexp|round|trunc|floor|ceil|(from|to)_(i64|f16))",
+}
 
 
 def require_tools() -> None:
@@ -52,12 +60,13 @@ def build_library(
         folder = Path(temporary)
         package = derive_package(tools.root, folder / "lsp")
         (table := folder / "sites.cpp").write_text(site_table(resolved))
-        (runtime := folder / "runtime.cpp").write_text(runtime_source())
         objects = [
             tools.compile(source, folder / f"operator{index}.o", cflags)
             for index, source in enumerate(sources)
         ]
         _check_operators(resolved, sources, objects)
+        used = {symbol.name for symbol in elf.global_symbols(objects) if not symbol.is_defined}
+        (runtime := folder / "runtime.cpp").write_text(runtime_source(used))
         objects += [tools.compile(each, each.with_suffix(".o")) for each in (table, runtime)]
         tools.link(objects, package, linked := folder / "ops.so")
         entries = sorted({site.entry for site in resolved.sites})
@@ -65,11 +74,14 @@ def build_library(
     write_file(output, library)
 
 
-def runtime_source() -> str:
+def runtime_source(used: Collection[str]) -> str:
     """One file that includes the portable runtime, the compiler's helpers and the device's port."""
     patterns = ("src/*.cpp", "src/xtensa/*.cpp", "device/*.cpp")
     sources = [source for pattern in patterns for source in sorted(RUNTIME.glob(pattern))]
     sources.remove(RUNTIME / "src/xtensa/port.cpp")  # the simulator's
+    for name, symbols in _OPTIONAL_PARTS.items():
+        if not any(re.fullmatch(symbols, symbol) for symbol in used):
+            sources.remove(RUNTIME / "src" / name)
     return "".join(f'#include "{source}"\n' for source in sources)
 
 

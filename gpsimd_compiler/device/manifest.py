@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpsimd_compiler.device.source_folder import SourceFolder, sha256
 from gpsimd_compiler.diagnostics import InputError, SourceLine
-from gpsimd_compiler.driver.folder import _replace  # pyright: ignore[reportPrivateUsage]
+from gpsimd_compiler.driver.folder import replace_files
 from gpsimd_compiler.files import reporting_write_errors
 from gpsimd_compiler.json_files import Json, json_text, read_json, validated
 from gpsimd_compiler.plan_file import GENERATOR
@@ -54,7 +54,7 @@ def write_build(folder: Path, files: Mapping[str, bytes], sources: Mapping[str, 
     with reporting_write_errors(device := folder / DEVICE):
         try:
             files = {**files, MANIFEST: f"{json_text(record)}\n".encode()}
-            _replace(folder, {_place(name): files[name] for name in files}, map(_place, FILES))
+            replace_files(folder, {_place(name): files[name] for name in files}, map(_place, FILES))
         except BaseException:
             with contextlib.suppress(OSError):
                 device.rmdir()

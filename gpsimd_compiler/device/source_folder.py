@@ -52,9 +52,9 @@ class SourceFolder:
         if plan is not None:
             job = Job(file.kernel, file, sizes=plan.data["sizes"])
             job = job.promising(assume=plan.data["assumptions"])
-        job = running._fixed(job, seed, overrides)  # pyright: ignore[reportPrivateUsage]
+        job = running.job_for_run(job, seed, overrides)
         if plan is not None:
-            running._check_arguments(plan, job.inputs, path / PLAN)  # pyright: ignore[reportPrivateUsage]
+            running.check_arguments(plan, job.inputs, path / PLAN)
         check_ranges(file.ranges, job.inputs, lambda: SourceLine(str(file.path)))
         if file.hbm:
             job = replace(job, given=with_hbm_table(job.inputs, file.hbm))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from contextlib import chdir, closing
+from contextlib import chdir, closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +28,7 @@ from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written
 from gpsimd_compiler.results import Compilation
+from gpsimd_compiler.sim.operators.host import caching_runner
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.target.file import untimed_warning
 
@@ -93,7 +94,8 @@ def _compile(
     with step("model the original"):
         findings = Findings(kernel, job)
 
-    module = decide(module, lambda: profile.annotate(job.module()), pipeline)
+    with caching_runner() if verifying and pipeline.offload != "never" else nullcontext():
+        module = decide(module, lambda: profile.annotate(job.module()), pipeline)
     with step("try other promises"):
         is_priced = pipeline.offload == "auto"
         suggested = list(suggestions(job, module, pipeline, profile)) if is_priced else []

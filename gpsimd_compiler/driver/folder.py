@@ -34,7 +34,7 @@ def dump(folder: Path, files: Mapping[str, bytes]) -> None:
         (folder / name).write_bytes(contents)
 
 
-def _replace(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str]) -> None:
+def replace_files(folder: Path, files: Mapping[str, bytes], outdated: Iterable[str]) -> None:
     """Everything is written aside first, and then only renamed. A failure undoes the renames."""
     with tempfile.TemporaryDirectory(prefix=".gpsimd-", dir=folder) as temporary:
         new, old = Path(temporary, "new"), Path(temporary, "old")
@@ -72,7 +72,7 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     with reporting_write_errors(folder):
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            _replace(folder, files, outdated)
+            replace_files(folder, files, outdated)
         finally:
             parents = {parent for name in (*outdated, *files) for parent in Path(name).parents[:-1]}
             _remove_if_empty([*(folder / p for p in sorted(parents, reverse=True)), *missing])

@@ -97,7 +97,7 @@ def _execute(
     return execution, Counts(compiled.instructions, compiled.cycles) if on == "xtensa" else None
 
 
-def _fixed(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
+def job_for_run(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
     """The job for exactly the arguments of one run."""
     shapes = {name: value for name, value in overrides.items() if isinstance(value, TensorSpec)}
     inputs = replace(job, given=shapes).sample(seed)
@@ -137,7 +137,7 @@ def run_job(
     compare: bool,
 ) -> Simulation:
     """Plain NKI is interpreted, or else compiled first. A kernel with calls runs as it is."""
-    fixed = _fixed(job, seed, overrides)
+    fixed = job_for_run(job, seed, overrides)
     parameters = inspect.signature(python_function(job.kernel)).parameters
     if job.file is not None and job.file.is_generated and HBM_TABLE not in parameters:
         # An output folder's original kernel may lack the table that its `make_inputs` adds.
@@ -165,7 +165,7 @@ def run_job(
     return _simulation(on, execution, counts, True, mismatch)
 
 
-def _check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
+def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
     """Refuses inputs for which the folder was not compiled."""
     where, expected = (
         SourceLine(str(path)),
@@ -210,7 +210,7 @@ def _are_complete(inputs: Mapping[str, object], plan: Plan) -> bool:
     )
 
 
-def _example_in(folder: Path) -> KernelFile | None:
+def example_in(folder: Path) -> KernelFile | None:
     """The user's own `kernel.py`. An output folder that has lost its plan does not count."""
     if any((folder / name).exists() for name in (PLAN, PROGRAM)) or not (folder / KERNEL).exists():
         return None
@@ -222,17 +222,15 @@ def run_folder(
     folder: Path, on: Level | None, seed: int, overrides: Mapping[str, object], compare: bool
 ) -> Simulation:
     """Runs the `kernel.py` and `op.cpp` that are there now."""
-    if (example := _example_in(folder)) is not None:
-        return run_job(Job.of_file(example), on or "host", seed, overrides, "auto", compare)
     plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
     job = Job(file.kernel, file, sizes=plan.data["sizes"]).promising(
         assume=plan.data["assumptions"]
     )
     # Making inputs that are all replaced could hold a second copy of a large table.
-    fixed = _fixed(
+    fixed = job_for_run(
         replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
     )
-    _check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
+    check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
     execution, counts = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
     if file.reference is None or not compare:
         return _simulation(on, execution, counts, False, None)
@@ -243,7 +241,7 @@ def run_folder(
     assumed = {name for site in plan.data["sites"] for name in site["assumptions"]}
     changes_floats = not CHANGING_FLOATS.isdisjoint(assumed)
     if (mismatch is not None or changes_floats) and (
-        original := _run_original(fixed, file, plan)
+        original := run_original(fixed, file, plan)
     ) is not None:
         # Only the original can say which elements NKI leaves unspecified.
         specified = [output.defined for output in original.outputs]
@@ -254,7 +252,7 @@ def run_folder(
             mismatch = mismatch or rewrite_difference(execution, original, assumed)
     result = _simulation(on, execution, counts, True, mismatch)
     if mismatch is None and any(site.get("hand_written") for site in plan.data["sites"]):
-        return _against_users_reference(result, execution, fixed, file, plan)
+        return against_users_reference(result, execution, fixed, file, plan)
     return result
 
 
@@ -262,7 +260,7 @@ def _original_inputs(fixed: Job, plan: Plan) -> Inputs:
     return {k: v for k, v in fixed.inputs.items() if k not in plan.data["added_arguments"]}
 
 
-def _against_users_reference(
+def against_users_reference(
     result: Simulation, execution: Execution, fixed: Job, file: KernelFile, plan: Plan
 ) -> Simulation:
     """A folder's `reference` may run the same hand-written C++, and so cannot find it wrong."""
@@ -280,7 +278,7 @@ def _against_users_reference(
     return replace(result, matches_reference=mismatch is None, mismatch=mismatch)
 
 
-def _run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
+def run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
     """None if the folder has only a kernel with generated calls."""
     if (function := file.namespace.get("original_kernel")) is None:
         kernel = nki.only_kernel(fixed.module())

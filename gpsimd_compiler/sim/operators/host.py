@@ -3,11 +3,13 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from gpsimd_compiler.diagnostics import CheckError, SourceLine
+from gpsimd_compiler.diagnostics import CheckError, GpsimdError, SourceLine
 from gpsimd_compiler.sim.operators.compiling import (
     LANGUAGE_FLAGS,
     OPERATOR_FLAGS,
@@ -80,6 +82,23 @@ class HostProgram:
             if mention := re.search(rf"{re.escape(source.name)}:(\d+)", report):
                 return SourceLine(str(source), int(mention[1]))
         return None
+
+
+@contextmanager
+def caching_runner() -> Generator[None]:
+    """Builds the runner on another core meanwhile, if the cache lacks it."""
+
+    def build() -> None:
+        # Whoever needs the runner will meet the same error, and report it.
+        with (
+            suppress(GpsimdError, OSError),
+            tempfile.TemporaryDirectory(prefix="gpsimd-") as folder,
+        ):
+            _build_runner(HOST_COMPILER.require(), Path(folder))
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(build)
+        yield
 
 
 def _build_runner(compiler: list[str], folder: Path) -> Path:
