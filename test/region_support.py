@@ -7,6 +7,7 @@ from io import StringIO
 from pathlib import Path
 
 import numpy as np
+from elftools.elf.elffile import ELFFile
 from frontend_support import nisa, nl, printed_function
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, memref, scf
@@ -26,6 +27,7 @@ from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
 from gpsimd_compiler.sim.interpreter import BoundsError, Interpreter
 from gpsimd_compiler.sim.ir import call_handler
 from gpsimd_compiler.sim.operators import OperatorLibrary
+from gpsimd_compiler.sim.operators.xtensa import compile_object
 from gpsimd_compiler.target import TRN3
 
 _INHERITED = ("never written", "an index is undefined")
@@ -162,11 +164,28 @@ class Offloaded:
 def built(results, on, **options):
     """One library with the C++ of several results, whose operators must differ in name."""
     with tempfile.TemporaryDirectory() as folder:
-        operators = [op.clone() for each in results for op in gpsimd.operators(each.module)]
-        source = Path(folder) / "op.cpp"
-        source.write_text(print_operators(builtin.ModuleOp(operators)))
-        with OperatorLibrary.build([source], on, **options) as library:
+        with OperatorLibrary.build([_source(results, Path(folder))], on, **options) as library:
             yield library
+
+
+def _source(results, folder):
+    operators = [op.clone() for each in results for op in gpsimd.operators(each.module)]
+    (folder / "op.cpp").write_text(print_operators(builtin.ModuleOp(operators)))
+    return folder / "op.cpp"
+
+
+def check_sizes(result, library):
+    """On xtensa, the operators keep to their estimates and the runtime to what is set aside."""
+    with tempfile.TemporaryDirectory() as folder:
+        compiled = compile_object(_source([result], Path(folder)), Path(folder) / "op.o", ())
+        with compiled.open("rb") as file:
+            sizes = {each.name: each.data_size for each in ELFFile(file).iter_sections()}
+    code = sum(n for name, n in sizes.items() if name.startswith((".text", ".literal")))
+    data = sum(n for name, n in sizes.items() if name.startswith((".rodata", ".data", ".bss")))
+    assert 0 < code <= sum(offer.operator.code_bytes for offer in result.offers)
+    assert data <= sum(offer.operator.data_bytes for offer in result.offers)
+    assert library.code_bytes - code <= TRN3.runtime_code_bytes
+    assert library.data_bytes - data <= TRN3.runtime_data_bytes
 
 
 def integers(*shape, most=None):

@@ -9,11 +9,10 @@ from functools import cache
 
 import pytest
 from random_kernels import RandomKernel
-from region_support import Offloaded, built
+from region_support import Offloaded, built, check_sizes
 
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.passes.pipeline import deciding_passes
-from gpsimd_compiler.target import TRN3
 
 SEEDS = range(*map(int, os.environ.get("GPSIMD_RANDOM_SEEDS", "0:80").split(":")))
 BATCH = 20
@@ -71,12 +70,7 @@ def test_on_the_host(sanitize):
 @pytest.mark.xtensa
 def test_on_xtensa_within_the_estimated_sizes():
     """The simulator stops an operator that overruns its stack."""
-    with built([], "xtensa") as runtime:
-        assert runtime.code_bytes <= TRN3.runtime_code_bytes
-        assert runtime.data_bytes <= TRN3.runtime_data_bytes
     for seed, result in with_calls(10).items():
-        costs = [offer.operator for offer in result.offers]
         with showing(seed), built([result], "xtensa") as library:
             result.check_results(CompiledCalls(library))
-            assert library.code_bytes - runtime.code_bytes <= sum(c.code_bytes for c in costs)
-            assert library.data_bytes - runtime.data_bytes <= sum(c.data_bytes for c in costs)
+            check_sizes(result, library)

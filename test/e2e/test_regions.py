@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from frontend_support import EXAMPLES, SMALL_SIZES, nisa, nl, tile
-from region_support import Case, Offloaded, built, integers, scalar, stored, tiled
+from region_support import Case, Offloaded, built, check_sizes, integers, scalar, stored, tiled
 from xdsl.context import Context
 
 import gpsimd_nki as gp
@@ -148,10 +148,9 @@ def test_full_blocks_with_many_live_values_fit_the_real_stack_and_their_estimate
         return scalar(t, nl.multiply, 0.3)
 
     result = Offloaded(tiled(body, integers(rows, lanes)))
-    with built([], "xtensa") as runtime, built([result], "xtensa") as library:
+    with built([result], "xtensa") as library:
         result.check_results(CompiledCalls(library))
-    (offer,) = result.offers
-    assert library.code_bytes - runtime.code_bytes <= offer.operator.code_bytes
+    check_sizes(result, library)
 
 
 def test_a_wide_region_may_have_much_narrower_values_too():
