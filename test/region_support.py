@@ -164,7 +164,8 @@ class Offloaded:
 def built(results, on, **options):
     """One library with the C++ of several results, whose operators must differ in name."""
     with tempfile.TemporaryDirectory() as folder:
-        with OperatorLibrary.build([_source(results, Path(folder))], on, **options) as library:
+        source = _source(results, Path(folder))
+        with OperatorLibrary.build([source], on, **options) as library:
             yield library
 
 
