@@ -50,11 +50,18 @@ function(gpsimd_add_operator target)
   target_compile_options(${target} PRIVATE
     -O2 -ffp-contract=off -fno-exceptions -fno-rtti -fno-threadsafe-statics
     -Wall -Werror -Wno-unused-function)
+  # Floating-point and vector code would hang a core, so they must not build.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
+    target_compile_options(${target} PRIVATE -mgeneral-regs-only)
+  endif()
+  foreach(attribute vector_size __vector_size__ ext_vector_type)
+    target_compile_options(${target} PRIVATE "-D${attribute}(size)=gp_vector_code")
+  endforeach()
   # The hooks of sim/host/hooks.hpp, which cannot be combined with a real sanitizer.
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
     get_target_property(root gpsimd_sim SOURCE_DIR)
     target_compile_options(${target} PRIVATE
-      -fsanitize=thread -U_FORTIFY_SOURCE
+      -fsanitize=thread,bounds -fno-sanitize-recover=bounds -U_FORTIFY_SOURCE
       -fno-builtin-memcpy -fno-builtin-memmove -fno-builtin-memset -fno-builtin-memcmp
       "SHELL:-include \"${root}/gpsimd_compiler/runtime/sim/host/hooked_memory.h\"")
   endif()

@@ -62,7 +62,9 @@ void check_strided_tile() {
 
 void check_only_the_element_size_matters() {
   const gp_tile desc{0, 1, 0, 1, GP_INT32, 4, 1, 1, {1, 0, 0}, {1, 1, 1}};
+  const gp_site site{0, 1, 1, 0};
   gp_call call{};
+  call.site = &site;
   call.in = call.out = &desc;
   const gp::Call c(&call);
   c.in<gp::f32>(0);

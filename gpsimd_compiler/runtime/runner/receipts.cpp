@@ -45,10 +45,11 @@ void erase_on_all_cores(const Device &device, unsigned tpb, const Words &ram, Ma
 
 std::string describe_status(uint32_t status) {
   const char *const meanings[] = {"barrier timeout", "element size", "lock timeout", "bad shape",
-                                  "capacity, or HBM unmapped", nullptr, "iDMA error or timeout"};
+                                  "capacity, or HBM unmapped", "an index is out of bounds",
+                                  "iDMA error or timeout"};
   std::string text = "status " + std::to_string(status);
   for (unsigned bit = 0; bit < std::size(meanings); ++bit)
-    if (status >> bit & 1 && meanings[bit]) text += std::string(" (") + meanings[bit] + ")";
+    if (status >> bit & 1) text += std::string(" (") + meanings[bit] + ")";
   return text;
 }
 

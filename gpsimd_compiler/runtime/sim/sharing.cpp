@@ -84,8 +84,9 @@ void Sharing::check_not_spinning(uint32_t core, Access access, uint32_t in_sbuf)
   polled_ = in_sbuf;
   polled_epoch_ = lock_->epoch();
   if (polls_ < kMostPolls) return;
-  stop("core %u spins on %s: another core's write to it would be a race\n"
-       "fix: wait with c.barrier(), or poll with c.atomic_add(word, 0)",
+  stop("core %u timed out: it spins on %s, which no other core could write without a race\n"
+       "fix: look for an endless loop; to wait for another core, use c.barrier(), or poll with "
+       "c.atomic_add(word, 0)",
        core, sbuf_.describe(in_sbuf).chars);
 }
 

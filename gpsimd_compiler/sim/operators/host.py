@@ -26,9 +26,10 @@ from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 
 _FRAME_POINTERS = "-fno-omit-frame-pointer"
 _LINE_FLAGS = (_FRAME_POINTERS, "-gdwarf-4", "-g1")
-# See runtime/sim/host/hooks.hpp. A compiler cannot combine these with AddressSanitizer.
+# See hooks.hpp and bounds.cpp in runtime/sim/host. A compiler cannot combine these with AddressSanitizer.
 _HOOK_FLAGS = (
     *("-fsanitize=thread", "-U_FORTIFY_SOURCE", "-include", RUNTIME / "sim/host/hooked_memory.h"),
+    *("-fsanitize=bounds", "-fno-sanitize-recover=bounds"),
     *(f"-fno-builtin-{name}" for name in ("memcpy", "memmove", "memset", "memcmp")),
 )
 _SANITIZER_FLAGS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-g2")

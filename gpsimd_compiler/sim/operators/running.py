@@ -26,10 +26,10 @@ _HBM_ALIGNMENT = 64 << 10
 class Limits:
     """When a call counts as an endless loop. All are far beyond any useful operator."""
 
-    host_seconds: float = 10
+    host_seconds: float = 3
     """Processor time of one core."""
-    xtensa_instructions: int = 2_000_000_000
-    """Of all cores together."""
+    xtensa_instructions: int = 250_000_000
+    """Of one core."""
     wall_seconds: float = 300
     """The last resort, for an operator that blocks without using the processor."""
 

@@ -59,6 +59,14 @@ ON_BOTH = {
     "large_stack_without_copy": "bytes of stack, over the budget of 65536",
 }
 
+ON_HOST = {
+    "missing_input": "core 0 asks for input 1, but the call has 1",
+    "missing_output": "core 0 asks for output 1, but the call has 1",
+    "index_before_array": "core 0 uses index -1 of an array of type",
+    "fetch_past_array": "overruns a local array: it covers 32 bytes, but there are 28",
+    "copy_from_past_array": "overruns a local array: it covers 16 bytes, but there are 12",
+}
+
 ON_XTENSA = {
     "null_pointer": "writes 4 bytes at 0, outside the call's tiles",
     "divide_by_zero": "core 0 divides by zero",
@@ -98,11 +106,18 @@ def test_broken_rule_is_named_with_its_lines(library, on, name):
     check_lines(error, name)
 
 
+@pytest.mark.parametrize("name", ON_HOST)
+def test_host_checks_indices_that_stay_in_reach(library, name):
+    error = error_of(library("broken.cpp", "host"), name)
+    assert ON_HOST[name] in error.message
+    check_lines(error, name)
+
+
 @pytest.mark.xtensa
 def test_clang_as_the_host_compiler_finds_the_same(monkeypatch):
     monkeypatch.setenv("CXX", "clang++-22")
     with OperatorLibrary.build([BROKEN], "host") as broken:
-        for name, words in ON_BOTH.items():
+        for name, words in (ON_BOTH | ON_HOST).items():
             error = error_of(broken, name)
             assert words in error.message
             check_lines(error, name)
@@ -137,12 +152,15 @@ def test_error_has_a_fix(library, on):
     assert error.fix == "call c.dma_wait_all() before returning"
 
 
-def test_endless_loop_times_out(library, on, monkeypatch):
+@pytest.mark.parametrize("name", ["endless_loop", "endless_spin"])
+def test_endless_loop_times_out(library, on, name, monkeypatch):
+    """A spin meets the limit on polls or the one on time first, depending on the machine."""
     broken = library("broken.cpp", on)
     monkeypatch.setattr(broken, "limits", Limits(host_seconds=0.1, xtensa_instructions=100_000))
-    error = error_of(broken, "endless_loop")
+    error = error_of(broken, name)
     assert "core 0 timed out" in error.message
-    assert error.fix == "look for an endless loop"
+    assert error.fix.startswith("look for an endless loop")
+    assert error.where.file == str(BROKEN)
 
 
 def test_failed_call_leaves_the_memory_alone(library, on):

@@ -51,7 +51,7 @@ def test_correct_uses_of_the_lock_raise_no_alarm(api):
             "barrier_under_lock",
             "core 1 waits for the lock, but core 0 holds it and waits in c.barr",
         ),
-        ("spin_on_flag", "core 0 spins on partition 0, byte 256 of the scratch tile"),
+        ("spin_on_flag", "timed out: it spins on partition 0, byte 256 of the scratch tile"),
         ("mix_reductions", "but core 2 waits in c.allreduce_min"),
     ],
 )

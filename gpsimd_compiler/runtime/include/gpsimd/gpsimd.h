@@ -128,6 +128,21 @@ uint32_t gp_cycles(void);
 static inline void gp_memw(void) { __asm__ volatile("" : : : "memory"); }
 #endif
 
+/* Checks that only the host makes, so that they cost a core nothing. The size of an array is known
+   only where it is declared, so whatever passes its address on must be inlined. */
+#if defined(__XTENSA__)
+#define GP_CHECK_TILE(role, k, count) (void)0
+#define GP_CHECK_BUFFER(buffer, row_bytes, nrows, pitch) (void)0
+#define GP_PASSES_BUFFER
+#else
+void gp_host_check_tile(const char *role, uint32_t k, uint32_t count);
+void gp_host_check_buffer(size_t room, uint32_t row_bytes, uint32_t nrows, int32_t pitch);
+#define GP_CHECK_TILE gp_host_check_tile
+#define GP_CHECK_BUFFER(buffer, row_bytes, nrows, pitch) \
+  gp_host_check_buffer(__builtin_object_size((const void *)(buffer), 0), row_bytes, nrows, pitch)
+#define GP_PASSES_BUFFER __attribute__((always_inline))
+#endif
+
 /* This core's share [*lo, *hi) of [0, n), which starts at a multiple of `alignment` or at n. */
 static inline void gp_split_aligned(const gp_call *call, uint32_t n, uint32_t alignment,
                                     uint32_t *lo, uint32_t *hi) {
@@ -144,9 +159,15 @@ static inline void gp_split(const gp_call *call, uint32_t n, uint32_t *lo, uint3
 
 /* Tiles */
 
-static inline const gp_tile *gp_in(const gp_call *call, uint32_t k) { return &call->in[k]; }
+static inline const gp_tile *gp_in(const gp_call *call, uint32_t k) {
+  GP_CHECK_TILE("input", k, call->site->n_in);
+  return &call->in[k];
+}
 
-static inline const gp_tile *gp_out(const gp_call *call, uint32_t k) { return &call->out[k]; }
+static inline const gp_tile *gp_out(const gp_call *call, uint32_t k) {
+  GP_CHECK_TILE("output", k, call->site->n_out);
+  return &call->out[k];
+}
 
 static inline uintptr_t gp_row_addr(const gp_tile *tile, uint32_t p) {
   return GP_SBUF_WINDOW + (tile->part0 + p) * GP_PARTITION_STRIDE + tile->offset;

@@ -192,25 +192,32 @@ class Call {
 
   // Copies partitions [p, p + n) into a dense array [n][tile.span()].
   template <typename T>
-  uint32_t fetch(Tile<T> tile, uint32_t p, uint32_t n, typename Tile<T>::S *local) const {
+  GP_PASSES_BUFFER uint32_t fetch(Tile<T> tile, uint32_t p, uint32_t n,
+                                  typename Tile<T>::S *local) const {
     const uint32_t bytes = tile.span() * sizeof *local;
     return dma_2d(local, tile.row(p), bytes, n, GP_PARTITION_STRIDE, static_cast<int32_t>(bytes));
   }
 
   // The reverse. It also overwrites the gaps of a strided tile, so fetch those first.
   template <typename T>
-  uint32_t flush(Tile<T> tile, uint32_t p, uint32_t n, const typename Tile<T>::S *local) const {
+  GP_PASSES_BUFFER uint32_t flush(Tile<T> tile, uint32_t p, uint32_t n,
+                                  const typename Tile<T>::S *local) const {
     const uint32_t bytes = tile.span() * sizeof *local;
     return dma_2d(tile.row(p), local, bytes, n, static_cast<int32_t>(bytes), GP_PARTITION_STRIDE);
   }
 
-  uint32_t dma(volatile void *dst, const volatile void *src, uint32_t bytes) const {
+  GP_PASSES_BUFFER uint32_t dma(volatile void *dst, const volatile void *src,
+                                uint32_t bytes) const {
+    GP_CHECK_BUFFER(dst, bytes, 1, 0);
+    GP_CHECK_BUFFER(src, bytes, 1, 0);
     return gp_dma_copy(dst, src, bytes);
   }
 
   // Pitches are in bytes. Mind the order: `dst` before `src`, but `src_pitch` before `dst_pitch`.
-  uint32_t dma_2d(volatile void *dst, const volatile void *src, uint32_t row_bytes, uint32_t nrows,
-                  int32_t src_pitch, int32_t dst_pitch) const {
+  GP_PASSES_BUFFER uint32_t dma_2d(volatile void *dst, const volatile void *src, uint32_t row_bytes,
+                                   uint32_t nrows, int32_t src_pitch, int32_t dst_pitch) const {
+    GP_CHECK_BUFFER(dst, row_bytes, nrows, dst_pitch);
+    GP_CHECK_BUFFER(src, row_bytes, nrows, src_pitch);
     return gp_dma_2d(dst, src, row_bytes, nrows, src_pitch, dst_pitch);
   }
 

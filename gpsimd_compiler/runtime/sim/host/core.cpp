@@ -73,7 +73,7 @@ void catch_faults() {
   struct sigaction action {};
   action.sa_sigaction = on_fault;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
-  constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL};
+  constexpr int kFaults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF};
   for (int signal : kFaults) sigaction(signal, &action, nullptr);
 }
 
@@ -84,7 +84,16 @@ void limit_time(double seconds) {
   setitimer(ITIMER_PROF, &limit, nullptr);
 }
 
+// `how` is SIG_BLOCK or SIG_UNBLOCK. Only the operator's thread can say where the time ran out.
+void mask_time_limit(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGPROF);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
 void HostCore::run() {
+  mask_time_limit(SIG_BLOCK);
   void *stack = mmap(nullptr, kStackMappingBytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (stack == MAP_FAILED) stop("cannot map a stack for core %u", task_.core);
@@ -113,6 +122,7 @@ void HostCore::call_operator() {
     catch_faults();
   }
   await_turn();
+  mask_time_limit(SIG_UNBLOCK);
   limit_time(task_.seconds);
   const Sbuf &sbuf = task_.sharing.sbuf();
   locate_operator = [] { return this_core->trace(); };
@@ -173,6 +183,7 @@ Trace HostCore::trace() const {
 
 void HostCore::stop_for_fault(int signal, uintptr_t address, const void *context) {
   fault_context_ = context;
+  if (signal == SIGPROF) stop_for_time(task_.core, task_.seconds);
   if (stack_mapping_ <= address && address < stack_bottom_) stack_exceeded(address);
   // Only code without hooks gets as far as faulting in these two.
   if (address - gp_host_hbm_window < kHbmBytes) {
@@ -188,6 +199,10 @@ void HostCore::stop_for_fault(int signal, uintptr_t address, const void *context
 }
 
 }  // namespace
+
+void stop_for_time(uint32_t core, double seconds) {
+  stop("core %u timed out after %g s\nfix: look for an endless loop", core, seconds);
+}
 
 void become_core(const CoreTask &task) {
   HostCore core(task);

@@ -17,4 +17,6 @@ struct CoreTask {
 
 [[noreturn]] void become_core(const CoreTask &task);
 
+[[noreturn]] void stop_for_time(uint32_t core, double seconds);
+
 }  // namespace gpsimd::sim

@@ -23,9 +23,7 @@ struct CoreProcess {
 [[noreturn]] void report_death(uint32_t core, pid_t id, double seconds) {
   int status = 0;
   waitpid(id, &status, 0);
-  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF) {
-    stop("core %u timed out after %g s\nfix: look for an endless loop", core, seconds);
-  }
+  if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF) stop_for_time(core, seconds);
   if (WIFSIGNALED(status)) {
     stop("core %u crashed: %s\nfix: run it on xtensa or with sanitizers to find the line", core,
          strsignal(WTERMSIG(status)));

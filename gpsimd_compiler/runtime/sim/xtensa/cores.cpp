@@ -31,7 +31,7 @@ Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Hbm &hbm, const Costs
     running_core = &core;
     locate_operator = [] { return running_core->trace(); };
     const uint64_t before = core.instructions();
-    pause = core.take_turn(limit - executed);
+    pause = core.take_turn(limit - before);
     executed += core.instructions() - before;
     return pause;
   };

@@ -24,7 +24,7 @@ struct Counts {
   double cycles;          // from dispatch to the return of the last core
 };
 
-// A broken rule, or needing more than `limit` instructions, ends this process through `stop`.
+// A broken rule, or a core that needs over `limit` instructions, ends this process through `stop`.
 Counts run_on_xtensa(const Image &image, Sbuf &sbuf, const Hbm &hbm, const Costs &costs,
                      uint64_t limit);
 

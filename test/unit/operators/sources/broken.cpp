@@ -95,8 +95,37 @@ BROKEN(store_past_row) {
 BROKEN(load_past_partitions) { out.store(c.core(), 0, in.load(100, 0)); }
 
 BROKEN(endless_loop) {
+  for (uint32_t i = 0; in.load(0, i) == 0;) i = (i + 1) % 4;
+}
+
+BROKEN(endless_spin) {
   while (in.load(0, 0) == 0) {
   }
+}
+
+BROKEN(missing_input) {
+  out.store(c.core(), 0, c.in<uint32_t>(1).load(0, 0));  // blamed
+}
+
+BROKEN(missing_output) {
+  c.out_any(1).store_bits(c.core(), 0, 0);  // blamed
+}
+
+BROKEN(index_before_array) {
+  uint32_t counts[4] = {};
+  counts[in.load(0, 0)] += 1;
+  counts[static_cast<int32_t>(in.load(0, 1)) - 1] += 1;  // blamed
+  c.dma_wait(c.flush(out, c.core(), 1, counts));
+}
+
+BROKEN(fetch_past_array) {
+  uint32_t rows[7];
+  c.dma_wait(c.fetch(in, 0, 2, rows));  // blamed
+}
+
+BROKEN(copy_from_past_array) {
+  uint32_t row[4] = {};
+  c.dma_wait(c.dma(out.row(c.core()), row + 1, 16));  // blamed
 }
 
 BROKEN(null_pointer) {
