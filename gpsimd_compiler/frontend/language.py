@@ -17,6 +17,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.calls import checked
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.isa import as_arguments, record
+from gpsimd_compiler.frontend.objects import NKIObject
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.tensor import DynamicSlice, NkiTensor, VirtualRegister, as_tensor
 from gpsimd_compiler.frontend.values import as_buffer, as_dtype, as_integer, as_integers
@@ -25,7 +26,12 @@ from gpsimd_compiler.target import TRN3
 _SBUF = nki.Buffer.sbuf
 
 
-class ndarray(NkiTensor):
+class _AnyTensor(type):
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, NkiTensor)
+
+
+class ndarray(NkiTensor, metaclass=_AnyTensor):
     """Allocates a tensor. It is a class because kernels also use it as an annotation."""
 
     @partial(checked, spelled="nl.ndarray")
@@ -79,6 +85,14 @@ def shared_constant(constant: object) -> NkiTensor:
     storage = nki.TensorType.of(dtype, array.shape, nki.Buffer.shared_hbm)
     op = nki.ConstantOp(storage, array.astype(dtype.numpy).tobytes())
     return NkiTensor(nki.View.whole(recorder().add(op, "nl.shared_constant").tensor))
+
+
+def shared_identity_matrix(n: object, dtype: object = DType.uint8, dst: object = None) -> NkiTensor:
+    size = as_integer(n, "'n' of nl.shared_identity_matrix")
+    element = as_dtype(dtype) if dst is None else as_tensor(dst, "'dst'").dtype
+    tile = ndarray((size, size), element) if dst is None else as_tensor(dst, "'dst'")
+    record("dma_copy", tile, shared_constant(np.eye(size).astype(element.numpy)))
+    return tile
 
 
 def load(src: object, dtype: object = None) -> NkiTensor:
@@ -212,7 +226,7 @@ class _TileSize:
 
 
 _FUNCTIONS: list[Callable[..., object]] = [
-    full, zeros, ones, empty_like, zeros_like, shared_constant, load, store,
+    full, zeros, ones, empty_like, zeros_like, shared_constant, shared_identity_matrix, load, store,
     dynamic_range, fori_loop, while_loop, program_id, num_programs, program_ndim,
 ]  # fmt: skip
 
@@ -223,7 +237,10 @@ EXPORTS: Mapping[str, object] = {
     **{each.__name__: checked(each, f"nl.{each.__name__}") for each in _FUNCTIONS},
     **dict.fromkeys(("affine_range", "sequential_range", "static_range", "range"), _static_range),
     "MemoryRegion": nki.Buffer,
+    "NKIObject": NKIObject,
     "NkiTensor": NkiTensor,
+    "DType": DType,
+    "bool": DType.uint8,
     "bool_": DType.uint8,
     "ds": DynamicSlice,
     "is_hbm": _is_in(*(buffer for buffer in nki.Buffer if not buffer.on_chip)),
@@ -235,10 +252,10 @@ EXPORTS: Mapping[str, object] = {
 }
 
 NOT_YET_TRACED = frozenset(
-    {"NKIObject", "all", "broadcast_to", "bypass", "ceil", "cos", "device_print", "divide"}
+    {"all", "broadcast_to", "bypass", "ceil", "cos", "device_print", "divide"}
     | {"dropout", "expand_dims", "floor", "fmod", "gather_flattened", "load_transpose2d"}
     | {"logical_not", "matmul", "max", "mean", "min", "mod", "negative", "no_reorder", "prod"}
-    | {"rand", "random_seed", "rms_norm", "shared_identity_matrix", "softmax", "sum", "tan"}
+    | {"rand", "random_seed", "rms_norm", "softmax", "sum", "tan"}
     | {"transpose", "trunc", "var", "where", "tfloat32", "float8_e8m0fnu", "float8_e5m2_x4"}
     | {"float8_e4m3fn_x4", "float4_e2m1fn_x4"}
 )

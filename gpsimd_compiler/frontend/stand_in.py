@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend import isa, language
 from gpsimd_compiler.frontend.errors import MissingName, legacy_nki, suggestion
 from gpsimd_compiler.frontend.recorder import recorder
@@ -86,7 +87,7 @@ class _Annotation:
 def _build_modules() -> dict[str, StandIn]:
     annotations = {"tensor": _Annotation, "mutable_tensor": _Annotation, "scalar": _Annotation}
     modules = [
-        StandIn("nki", {"jit": jit}, {"collectives", "compiler", "dtype", "simulate"}),
+        StandIn("nki", {"jit": jit, "dtype": DType}, {"collectives", "compiler", "simulate"}),
         StandIn("nki.language", language.EXPORTS, language.NOT_YET_TRACED),
         StandIn("nki.isa", isa.EXPORTS, isa.NOT_YET_TRACED),
         StandIn("nki.isa.constants", {**isa.ENUM_TYPES, "nc_version": isa.nc_version}),
