@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Self, cast
@@ -34,6 +35,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects.nki.arguments import (
     Literal,
     LiteralAttr,
+    is_list_of,
     parse_argument,
     parse_literal,
     print_argument,
@@ -57,6 +59,8 @@ class KernelOp(IRDLOperation):
     """A kernel, specialised for its shapes and constants: a flat list in program order.
 
     `nki.kernel @scale(%x: !nki.tensor<int32[128, 4], hbm>, factor = 3) { ... }`
+
+    A launch on two cores has one for each, with the attribute `core`.
     """
 
     name = "nki.kernel"
@@ -94,6 +98,16 @@ class KernelOp(IRDLOperation):
         return [str(entry[0]) for entry in self._listed]
 
     @property
+    def python_parameters(self) -> list[str]:
+        """Without the tensors inside other arguments, which have paths such as `xs[0]` as names."""
+        holders = {name for name, value in self.constants.items() if value == self.OPAQUE}
+        return [
+            name
+            for name in self.parameter_names
+            if name in holders or re.split(r"[.\[]", name)[0] not in holders
+        ]
+
+    @property
     def tensors(self) -> dict[str, BlockArgument]:
         names = [str(entry[0]) for entry in self._listed if len(entry) == 1]
         return dict(zip(names, self.body.block.args, strict=True))
@@ -101,6 +115,21 @@ class KernelOp(IRDLOperation):
     @property
     def constants(self) -> dict[str, Literal]:
         return {str(entry[0]): entry[1] for entry in self._listed if len(entry) == 2}
+
+    @property
+    def core(self) -> int | None:
+        """Whose program this is, in a launch on two cores."""
+        noted = self.attributes.get("core")
+        return cast(int, noted.data) if isinstance(noted, LiteralAttr) else None
+
+    @property
+    def function_name(self) -> str:
+        """Of the Python function, which both cores have in common."""
+        return self.sym_name.data.removesuffix(f".core{self.core}")
+
+    def assign_core(self, core: int) -> None:
+        self.sym_name = StringAttr(f"{self.function_name}.core{core}")
+        self.attributes["core"] = LiteralAttr(core)
 
     def add_tensor(self, name: str, type: TensorType) -> BlockArgument:
         """A new last parameter."""
@@ -128,10 +157,20 @@ class KernelOp(IRDLOperation):
         for name, argument in self.tensors.items():
             if (buffer := tensor_type(argument).buffer).on_chip:
                 raise VerifyException(f"expected parameter '{name}' in HBM, found it in {buffer}")
+        if "core" in self.attributes:
+            self._verify_other_core()
         for op in self.body.walk():
             for attribute in op.attributes.values():
                 if isinstance(attribute, Mark):
                     attribute.verify_on(op)
+
+    def _verify_other_core(self) -> None:
+        other = self.next_op if self.core == 0 else self.prev_op
+        if not isinstance(other, KernelOp) or {self.core, other.core} != {0, 1}:
+            raise VerifyException("expected the program of core 0, followed by that of core 1")
+        types, others = self.body.block.arg_types, other.body.block.arg_types
+        if self.parameters != other.parameters or types != others:
+            raise VerifyException("expected the programs of both cores to have equal parameters")
 
     def print(self, printer: Printer) -> None:
         tensors, constants = self.tensors, self.constants
@@ -187,6 +226,11 @@ def kernels(module: ModuleOp) -> list[KernelOp]:
 
 def only_kernel(module: ModuleOp) -> KernelOp:
     found = kernels(module)
+    if any(kernel.core is not None for kernel in found):
+        raise InputError(
+            "expected a kernel for one core, found a launch on two",
+            fix="offload needs one core for now; `gpsimd explain` says what it could gain on two",
+        )
     if len(found) != 1:
         raise InputError(f"expected one nki.kernel in the module, found {len(found)}")
     return found[0]
@@ -201,10 +245,13 @@ class _TerminatorOp(ArgumentsOp):
             print_argument(printer, argument)
         if not self.properties:
             printer.print_string(" None")
+        printer.print_op_attributes(self.attributes)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
-        return cls.of({"value": parse_argument(parser)})
+        op = cls.of({"value": parse_argument(parser)})
+        op.attributes |= parser.parse_optional_attr_dict()
+        return op
 
 
 @irdl_op_definition
@@ -224,8 +271,16 @@ class ReturnOp(_TerminatorOp):
     def views(self) -> list[View]:
         return [access.target for access in self.accesses() if isinstance(access.target, View)]
 
+    @property
+    def gaps(self) -> tuple[int, ...]:
+        """Where the Python function's list of results has None."""
+        noted = self.attributes.get("gaps")
+        return cast(tuple[int, ...], noted.data) if isinstance(noted, LiteralAttr) else ()
+
     def verify_(self) -> None:
         super().verify_()
+        if not is_list_of(self.gaps, int):
+            raise VerifyException(f"expected a list of positions as gaps, found {self.gaps!r}")
         for view in self.views:
             if view.buffer.on_chip:
                 raise VerifyException(f"expected a result in HBM, found one in {view.buffer}")

@@ -103,6 +103,8 @@ class Job:
     allowed: tuple[str, ...] = ()
     """Assumptions, and what is unproven."""
     target: Target = TRN3
+    cores: int | None = None
+    """Overrides the subscript in `kernel[2]`."""
 
     @staticmethod
     def of_file(file: KernelFile) -> Job:
@@ -180,13 +182,14 @@ class Job:
 
     def module(self) -> ModuleOp:
         """The traced kernel, headed by the promises. The calls that it has are the user's own."""
-        module = trace(self.kernel, self.inputs)
+        module = trace(self.kernel, self.inputs, cores=self.cores)
         set_target(module, self.target)
-        self.add_promises(kernel := nki.only_kernel(module))
-        for call in (own := calls(kernel)):
-            call.attributes[HAND_WRITTEN] = UnitAttr()
-        if own and self.file is not None:
-            map_tensors(kernel, self.file.hbm)
+        for kernel in nki.kernels(module):
+            self.add_promises(kernel)
+            for call in (own := calls(kernel)):
+                call.attributes[HAND_WRITTEN] = UnitAttr()
+            if own and self.file is not None:
+                map_tensors(kernel, self.file.hbm)
         return module
 
     def add_promises(self, kernel: nki.KernelOp) -> None:

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import CodeType
 from typing import Any, cast
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import VerifyException
 
@@ -18,44 +16,47 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.locations import from_call_stack
-from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.call_stack import CallStack
 from gpsimd_compiler.frontend.errors import blaming_user, describe, legacy_nki, suggestion
 from gpsimd_compiler.frontend.imports import scope_of
 from gpsimd_compiler.frontend.isa import as_arguments
+from gpsimd_compiler.frontend.launch import cores_of, tracing_core
 from gpsimd_compiler.frontend.rebinding import rebound
 from gpsimd_compiler.frontend.recorder import Recorder, recorder, verify
-from gpsimd_compiler.frontend.stand_in import expect_one_core, nki_modules
+from gpsimd_compiler.frontend.stand_in import nki_modules
 from gpsimd_compiler.frontend.tensor import NkiTensor
 from gpsimd_compiler.frontend.values import as_dtype, as_integers, as_literal, items_of, plain
+from gpsimd_compiler.structures import TensorSpec, is_tensor, map_leaves, steps_of, tensors_in
 from gpsimd_nki.emitter import MarkerEmitter
 from gpsimd_nki.sites import handled_by
 
 
-@dataclass(frozen=True)
-class TensorSpec:
-    """A tensor argument without its values, which a trace never looks at."""
-
-    dtype: DType
-    shape: tuple[int, ...]
-
-
 def trace(
-    kernel: object, inputs: Mapping[str, object], *, expand_markers: bool = False
+    kernel: object,
+    inputs: Mapping[str, object],
+    *,
+    cores: int | None = None,
+    only: int | None = None,
+    expand_markers: bool = False,
 ) -> ModuleOp:
-    """A module with one verified `nki.kernel`, specialised for these inputs.
+    """A module with a verified `nki.kernel` for each core, specialised for these inputs.
 
     Arrays and `TensorSpec`s are tensors, and all else is a compile-time constant. Each `gp.call`
     is a `gpsimd.call`, or with `expand_markers` the instructions that AWS's compiler would see.
+    `cores` overrides the subscript in `kernel[2]`. With `only`, that core's program stands alone.
     """
     with nki_modules(), blaming_user(definition_of(kernel), "tracing the kernel"):
         function = python_function(kernel)
-        expect_one_core(kernel)
+        cores = cores_of(kernel, cores)
         given = _with_defaults(inspect.signature(function), inputs)
         on_call = partial(_expand_call, MarkerEmitter()) if expand_markers else _record_call
         namespace = inspect.unwrap(function).__globals__
         with scope_of(namespace), rebound((function, given)), handled_by(on_call):
-            module = ModuleOp([_run(function, given)])
+            traced = range(cores) if only is None else [only]
+            programs = [_run(function, given, core, cores) for core in traced]
+        for core, program in enumerate(programs if len(programs) > 1 else ()):
+            program.assign_core(core)
+        module = ModuleOp(list(programs))
         module.verify()
         return module
 
@@ -111,8 +112,19 @@ def _with_defaults(signature: inspect.Signature, inputs: Mapping[str, object]) -
     return given
 
 
+def _parameters(given: Mapping[str, object]) -> dict[str, nki.TensorType | nki.Literal]:
+    """Each argument, followed by the tensors inside it."""
+    parameters: dict[str, nki.TensorType | nki.Literal] = {}
+    for name, value in given.items():
+        parameters[name] = _parameter(name, value)
+        for path, tensor in tensors_in({name: value}).items():
+            if steps_of(path, name):
+                parameters[path] = _parameter(path, tensor)
+    return parameters
+
+
 def _parameter(name: str, value: object) -> nki.TensorType | nki.Literal:
-    if not isinstance(value, np.ndarray | TensorSpec):
+    if not is_tensor(value):
         try:
             return as_literal(value)
         except TypeError:
@@ -126,36 +138,40 @@ def _parameter(name: str, value: object) -> nki.TensorType | nki.Literal:
         raise InputError(f"input '{name}': {error}", fix=fix) from error
 
 
-def _run(function: Callable[..., object], given: Mapping[str, object]) -> nki.KernelOp:
+def _run(
+    function: Callable[..., object], given: Mapping[str, object], core: int, cores: int
+) -> nki.KernelOp:
     body = inspect.unwrap(function)
     code: CodeType = body.__code__
     symbol = body.__name__ if body.__name__.isidentifier() else "kernel"
-    kernel = nki.KernelOp(symbol, {name: _parameter(name, given[name]) for name in given})
+    kernel = nki.KernelOp(symbol, _parameters(given))
     kernel.location = from_call_stack(
         (SourceLine(Path(code.co_filename).name, code.co_firstlineno),)
     )
 
-    keywords = {name: plain(value) for name, value in given.items()}
-    keywords |= {name: NkiTensor(nki.View.whole(arg), name) for name, arg in kernel.tensors.items()}
+    tensors = {name: NkiTensor(nki.View.whole(arg), name) for name, arg in kernel.tensors.items()}
+    keywords = {name: map_leaves(name, plain(value), tensors.get) for name, value in given.items()}
     positional = [
         keywords.pop(name)
         for name, each in inspect.signature(function).parameters.items()
         if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
     ]
     tracing = Recorder(kernel, CallStack(code, inspect.currentframe()))
-    with tracing.active():
+    with tracing.active(), tracing_core(core, cores):
         returned = function(*positional, **keywords)
     tracing.expect_directly_in(kernel)
-    tracing.add(nki.ReturnOp.of({"value": _results(returned)}), "return").location = kernel.location
+    tracing.add(_return(returned), "return").location = kernel.location
     return kernel
 
 
-def _results(returned: object) -> nki.Argument:
-    if returned is None:
-        return None
-    items = items_of(returned)
-    views = [_result(item) for item in ([returned] if items is None else items)]
-    return views[0] if items is None else views or None
+def _return(returned: object) -> nki.ReturnOp:
+    if (items := items_of(returned)) is None:
+        return nki.ReturnOp.of({"value": None if returned is None else _result(returned)})
+    views = [_result(item) for item in items if item is not None]
+    op = nki.ReturnOp.of({"value": views or None})
+    if views and (gaps := tuple(at for at, item in enumerate(items) if item is None)):
+        op.attributes["gaps"] = nki.LiteralAttr(gaps)
+    return op
 
 
 def _result(value: object) -> nki.View:
