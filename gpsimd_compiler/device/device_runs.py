@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gpsimd_compiler import neff
 from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.device import manifest, reference_toolchain, runner
 from gpsimd_compiler.device.processes import Finished, run_tool
 from gpsimd_compiler.device.source_folder import SourceFolder, expect_folder
+from gpsimd_compiler.device.tensor_names import TensorNames, written_arguments
 from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
@@ -33,7 +35,6 @@ from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.results import Simulation
 from gpsimd_compiler.sim.interpreter import Execution, Result
-from gpsimd_compiler.sim.interpreter.steps import written_by
 from gpsimd_compiler.steps import step
 
 Array = NDArray[Any]
@@ -60,23 +61,34 @@ def run_on_device(
     expect_folder(folder)
     command = runner_command(toolchain, write_device_registers)
     source = SourceFolder.read(folder, seed, overrides)
-    neff, iterations = manifest.current_neff(folder, source), _iterations(source)
-    judge = _Judge(source)
-    inputs = {name: source.job.inputs[name] for name in source.kernel.tensors}
+    kernel, built = source.kernel, manifest.current_neff(folder, source)
+    iterations, judge = _iterations(source), _Judge(source)
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary, step("run on the device"):
         work = Path(temporary)
         # The bytes that were checked are the ones that run.
-        (work / manifest.FINAL).write_bytes(neff)
+        (final := work / manifest.FINAL).write_bytes(built)
         (saved := work / "saved").mkdir()
-        command += [str(work / manifest.FINAL), *_array_flags("--in", inputs, work / "in_")]
-        command += _array_flags("--expect", judge.exact_outputs(), work / "expected_")
-        command += ["--sites", str(len(calls(source.kernel))), "--iters", str(iterations)]
+        names = TensorNames.of(kernel, neff.info(final))
+        inputs = {name: source.job.inputs[argument] for argument, name in names.inputs.items()}
+        exact = {names.returned[number]: array for number, array in judge.exact_outputs().items()}
+        command += [str(final), *_array_flags("--in", inputs, work / "in_")]
+        command += _array_flags("--expect", exact, work / "expected_")
+        command += [*_sites_flag(kernel), "--iters", str(iterations)]
         command += [word for name in source.file.hbm for word in ("--hbm", name)]
         command += ["--hbm-param", HBM_TABLE] if source.file.hbm else []
         done = run_tool([*command, "--save", saved, "--logs"])
         passed = _passed(command[0], done)
-        outputs = [_output(saved, n, each, done) for n, each in enumerate(source.kernel.returned)]
+        outputs = [
+            _output(saved, name, view, done)
+            for name, view in zip(names.returned, kernel.returned, strict=True)
+        ]
+        written = {
+            argument: _output(saved, name, nki.View.whole(kernel.tensors[argument]), done)
+            for argument, name in names.written.items()
+        }
     result = judge.verdict(outputs)
+    warnings = (*result.warnings, *_unchecked(kernel, names))
+    result = replace(result, written=written, warnings=warnings)
     if passed:
         return result
     if result.mismatch is None:
@@ -92,12 +104,24 @@ def _iterations(source: SourceFolder) -> int:
             where=SourceLine(str(source.file.path)),
         )
     # A second execution would start from what the first one left in the arguments.
-    return 1 if _writes_arguments(source.kernel) else count
+    return 1 if written_arguments(source.kernel) else count
 
 
-def _writes_arguments(kernel: nki.KernelOp) -> bool:
-    written = {view.tensor for view in written_by(kernel) if isinstance(view, nki.View)}
-    return not written.isdisjoint(kernel.tensors.values())
+def _calls_in_loops(kernel: nki.KernelOp) -> bool:
+    return any(call.parent_op() is not kernel for call in calls(kernel))
+
+
+def _sites_flag(kernel: nki.KernelOp) -> list[str]:
+    """The flag demands that each site runs exactly once in an execution."""
+    return [] if _calls_in_loops(kernel) else ["--sites", str(len(calls(kernel)))]
+
+
+def _unchecked(kernel: nki.KernelOp, names: TensorNames) -> Iterator[str]:
+    for name in written_arguments(kernel):
+        if name not in names.written:
+            yield f"the kernel writes '{name}', which is no output of the NEFF; return it to see it"
+    if _calls_in_loops(kernel):
+        yield "the receipts' counts are not checked, since a call is in a run-time loop"
 
 
 class _Judge:
@@ -116,13 +140,13 @@ class _Judge:
             if run is not None and [each.values.shape for each in run.outputs] == self._shapes:
                 self._original = run
 
-    def exact_outputs(self) -> dict[str, Array]:
-        """Those of which only one pattern of bytes is right."""
+    def exact_outputs(self) -> dict[int, Array]:
+        """By position, those of which only one pattern of bytes is right."""
         expected, views = self._expected or [], self._source.kernel.returned
         if self._closeness.tolerance is not None or [a.shape for a in expected] != self._shapes:
             return {}
         return {
-            f"output_{number}": array
+            number: array
             for number, (array, view) in enumerate(zip(expected, views, strict=True))
             if view.dtype.is_integer
             and array.dtype == view.dtype.numpy
@@ -182,9 +206,9 @@ def _passed(program: str, done: Finished) -> bool:
     raise error(f"{program} ended with status {done.status} and no usable result:{done.tail}")
 
 
-def _output(saved: Path, number: int, kind: nki.View, done: Finished) -> Array:
+def _output(saved: Path, tensor: str, kind: nki.View, done: Finished) -> Array:
     """That the reference's `--save` names each file after its tensor is inferred."""
-    name, size = f"output_{number}.npy", math.prod(kind.shape) * kind.dtype.size
+    name, size = f"{tensor}.npy", math.prod(kind.shape) * kind.dtype.size
     try:
         data: bytes = np.load(saved / name, allow_pickle=False).tobytes()
     except (OSError, EOFError, ValueError):

@@ -18,6 +18,7 @@ import gpsimd_compiler
 import gpsimd_nki
 from gpsimd_compiler import neff
 from gpsimd_compiler.device import runner, self_check
+from gpsimd_compiler.device.device_runs import run_on_device
 
 TEST = Path(__file__).parents[1]
 VECTOR_ADD = self_check.KERNELS / "vector_add"
@@ -219,6 +220,39 @@ def test_hbm_tensors_are_mapped(machine, tmp_path):
     assert {flag: values(machine.calls[-1], flag) for flag in flags} == flags
 
 
+@pytest.mark.parametrize("dropped", ["", "a"])
+def test_an_argument_that_is_written_is_read_back(machine, tmp_path, monkeypatch, dropped):
+    folder = example(tmp_path / "add")
+    store = "    nisa.dma_copy(dst=out, src=total)\n"
+    edit(folder / "kernel.py", store, store + store.replace("dst=out", "dst=a"))
+    monkeypatch.setenv("FAKE_NKI_DROPS", dropped)
+    assert machine.build(folder).status == 0
+    result = run_on_device(folder, 0, {}, toolchain=machine.toolchain, write_device_registers=False)
+    assert result.matches_reference and values(machine.calls[-1], "--iters") == ["1"]
+    if dropped:
+        assert not result.written and "'a', which is no output" in result.warnings[0]
+    else:
+        assert np.array_equal(result.written["a"], result.outputs[0]) and not result.warnings
+
+
+def test_receipts_are_not_counted_for_a_call_in_a_loop(machine, tmp_path):
+    folder = example(tmp_path / "add")
+    edit(folder / "kernel.py", "gp.call(", "nl.fori_loop(0, 2, lambda _: gp.call(")
+    edit(folder / "kernel.py", "outs=[total])", "outs=[total]))")
+    assert machine.build(folder).status == 0
+    outcome = machine.run(folder)
+    assert outcome.status == 0 and "run-time loop" in outcome.err, outcome
+    assert "--sites" not in machine.calls[-1]
+
+
+def test_an_input_that_the_neff_lacks_is_not_passed(machine, tmp_path, monkeypatch):
+    monkeypatch.setenv("FAKE_NKI_DROPS", "b")
+    folder = example(tmp_path / "add")
+    assert machine.build(folder).status == 0
+    machine.run(folder)
+    assert values(machine.calls[-1], "--in") == ["a"]
+
+
 def test_an_output_folder_keeps_its_promises_and_compiles_again(machine, tmp_path, monkeypatch):
     source, out = mixer(tmp_path), tmp_path / "out"
     compiling = "compile", source, "-o", out, "--no-verify", "--range", "x=0:999"
@@ -271,7 +305,8 @@ def test_the_shipped_hash_is_the_example():
 
 
 def test_self_check(machine, tmp_path, monkeypatch):
-    """The stand-in for nki cannot compile the hash, which shows how a failure is reported."""
+    """The stand-in for nki.simulate is made wrong, which shows how a failure is reported."""
+    monkeypatch.setenv("FAKE_NKI_SKEW", "1")
     monkeypatch.setenv("CXX", "no-such-compiler")
     file = tmp_path / "report.json"
     outcome = gpsimd("doctor", "--self-check", "-o", file, "--toolchain", machine.toolchain)
@@ -283,20 +318,21 @@ def test_self_check(machine, tmp_path, monkeypatch):
         ("vector add", "build"): "passed",
         ("vector add", "device"): "passed",
         ("hash", "interpreter"): "passed",
-        ("hash", "nki.simulate"): "passed",
+        ("hash", "nki.simulate"): "failed",
         ("hash", "compile"): "passed",
         ("hash", "host"): "skipped",
         ("hash", "xtensa"): "skipped",
-        ("hash", "build"): "failed",
-        ("hash", "device"): "skipped",
+        ("hash", "build"): "passed",
+        ("hash", "device"): "passed",
     }
     assert {"nki", "neuronx-cc", "xt-clang", "libnrt"} <= {t["name"] for t in report["tools"]}
+    assert "differs from nki.simulate" in file.read_text()
+    assert "history.must_alias_input" in values(machine.calls[-1], "--in")
+    assert values(machine.calls[-1], "--expect") == ["output_0", "history"]
 
 
-def test_a_difference_from_nki_simulate_is_found(machine, tmp_path, monkeypatch):
-    monkeypatch.setenv("FAKE_NKI_SKEW", "1")
-    with pytest.raises(gpsimd_compiler.CheckError, match=r"differs from nki\.simulate"):
-        self_check._compare_with_nki(tmp_path)
+def test_agreement_with_nki_simulate(machine, tmp_path):
+    assert self_check._compare_with_nki(tmp_path) == "matches our interpreter"
 
 
 def test_the_shipped_vector_add_is_right():

@@ -83,6 +83,26 @@ def test_only_hand_written_calls_with_hbm(tmp_path):
     assert gpsimd("run", tmp_path, "--json").json["matches_reference"]
 
 
+CROSSED = """\
+    early, first, second = (nl.ndarray(seeds.shape, nl.int32) for _ in range(3))
+    nisa.tensor_scalar(early, state, nl.left_shift, 3)
+    gp.call("count_bits", ins=[early], outs=[first])
+    gp.call("count_bits", ins=[state], outs=[second])
+    nisa.tensor_tensor(bits, early, second, nl.bitwise_xor)
+    nisa.dma_copy(seeds, first)
+"""
+
+
+@pytest.mark.parametrize("offload", ["always", "never"])
+def test_calls_that_change_order_get_a_warning(tmp_path, offload):
+    """The region gives the first call its input, and needs the output of the second."""
+    kernel = copied("mixed", tmp_path) / "kernel.py"
+    edit(kernel, '    gp.call("count_bits", ins=[state], outs=[bits])\n', CROSSED)
+    flags = "--offload", offload, "--no-verify", "--set", "rounds=0"
+    outcome = gpsimd("compile", kernel, "-o", tmp_path / "out", *flags)
+    assert outcome.status == 0 and ("in another order" in outcome.err) == (offload == "always")
+
+
 def test_an_edited_operator_is_not_its_own_reference(tmp_path):
     source, out = copied("mixed", tmp_path), tmp_path / "out"
     edit(source / "kernel.py", "def reference", "TOLERANCE = 1e-3\ndef reference")

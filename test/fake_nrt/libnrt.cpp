@@ -46,6 +46,13 @@ nrt_tensor_t *named(const char *name) {
   return nullptr;
 }
 
+// The memory of a tensor: for an output that is written in place, that of its input.
+nrt_tensor_t *memory_of(const char *name) {
+  char aliased[300];
+  snprintf(aliased, sizeof aliased, "%s.must_alias_input", name);
+  return named(aliased) ? named(aliased) : named(name);
+}
+
 uint8_t last_byte_of_tensor_at(uint32_t address) {
   for (unsigned i = 0; i < loaded.count; ++i) {
     const nrt_tensor_t &tensor = loaded.tensors[i];
@@ -212,8 +219,8 @@ NRT_STATUS nrt_allocate_tensor_set(nrt_tensor_set_t **set) {
 
 NRT_STATUS nrt_add_tensor_to_tensor_set(nrt_tensor_set_t *set, const char *name,
                                         nrt_tensor_t *tensor) {
-  ENTER(set && tensor == named(name) && !tensor->set);
-  tensor->set = set;
+  ENTER(set && tensor == memory_of(name) && !named(name)->set);
+  named(name)->set = set;
   return NRT_SUCCESS;
 }
 
@@ -237,8 +244,9 @@ NRT_STATUS nrt_execute(nrt_model_t *model, const nrt_tensor_set_t *in, nrt_tenso
   ENTER(model == &loaded && model_is_loaded && in != out);
   for (unsigned i = 0; i < loaded.count; ++i)
     REQUIRE(loaded.tensors[i].set == (loaded.tensors[i].usage[0] == 'o' ? out : in));
-  const nrt_tensor_t &first = loaded.tensors[0], &last = loaded.tensors[loaded.count - 1];
-  for (size_t i = 0; i < last.size; ++i) REQUIRE(last.bytes[i] == 0xA5);
+  const nrt_tensor_t &first = loaded.tensors[0];
+  const nrt_tensor_t &last = *memory_of(loaded.tensors[loaded.count - 1].name);
+  for (size_t i = 0; i < last.size; ++i) REQUIRE(&last == &first || last.bytes[i] == 0xA5);
 
   const sigset_t none{};
   if (getenv("FAKE_UNBLOCK")) sigprocmask(SIG_SETMASK, &none, nullptr);

@@ -84,7 +84,8 @@ void Data::save_outputs(const Model &model) const {
 
 void poison_outputs(const Model &model) {
   for (const Tensor &tensor : model.tensors())
-    if (!tensor.is_input) tensor.write(std::string(tensor.size, '\xA5').data());
+    if (!tensor.is_input && !tensor.is_in_place)
+      tensor.write(std::string(tensor.size, '\xA5').data());
 }
 
 }  // namespace gpsimd::runner

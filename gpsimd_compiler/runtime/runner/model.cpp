@@ -56,12 +56,26 @@ void Model::allocate_tensors() {
   check(nrt_allocate_tensor_set(&inputs_), "nrt_allocate_tensor_set");
   check(nrt_allocate_tensor_set(&outputs_), "nrt_allocate_tensor_set");
   for (Tensor &tensor : tensors_) {
+    tensor.is_in_place = input_written_as(tensor) != nullptr;
+    if (tensor.is_in_place) continue;
     const char *name = tensor.name.c_str();
     check(nrt_tensor_allocate(NRT_TENSOR_PLACEMENT_DEVICE, vnc_, tensor.size, name, &tensor.handle),
           "nrt_tensor_allocate");
+  }
+  for (Tensor &tensor : tensors_) {
+    const char *name = tensor.name.c_str();
+    if (tensor.is_in_place) tensor.handle = input_written_as(tensor)->handle;
     check(nrt_add_tensor_to_tensor_set(tensor.is_input ? inputs_ : outputs_, name, tensor.handle),
           "nrt_add_tensor_to_tensor_set");
   }
+}
+
+const Tensor *Model::input_written_as(const Tensor &output) const {
+  for (const Tensor &input : tensors_)
+    if (input.is_input && !output.is_input && input.size == output.size &&
+        input.name == output.name + ".must_alias_input")
+      return &input;
+  return nullptr;
 }
 
 NRT_STATUS Model::execute(const std::string &profile) {
@@ -78,7 +92,7 @@ NRT_STATUS Model::release() noexcept {
   if (inputs_ != nullptr) nrt_destroy_tensor_set(&inputs_);
   if (outputs_ != nullptr) nrt_destroy_tensor_set(&outputs_);
   for (Tensor &tensor : tensors_)
-    if (tensor.handle != nullptr) nrt_tensor_free(&tensor.handle);
+    if (tensor.handle != nullptr && !tensor.is_in_place) nrt_tensor_free(&tensor.handle);
   return nrt_unload(std::exchange(model_, nullptr));
 }
 

@@ -21,6 +21,7 @@ struct Tensor {
   bool is_input;
   size_t size;
   nrt_tensor_t *handle;
+  bool is_in_place = false;  // an output that has the handle of an input
 
   void write(const void *bytes) const;
   std::string read() const;
@@ -43,6 +44,7 @@ class Model {
   void unload() { check(release(), "nrt_unload"); }
 
  private:
+  const Tensor *input_written_as(const Tensor &output) const;
   NRT_STATUS release() noexcept;
 
   unsigned vnc_;

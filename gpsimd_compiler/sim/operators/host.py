@@ -26,7 +26,7 @@ from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 
 _FRAME_POINTERS = "-fno-omit-frame-pointer"
 _LINE_FLAGS = (_FRAME_POINTERS, "-gdwarf-4", "-g1")
-# See hooks.hpp and bounds.cpp in runtime/sim/host. A compiler cannot combine these with AddressSanitizer.
+# See hooks.hpp and bounds.cpp in runtime/sim/host. These rule out AddressSanitizer.
 _HOOK_FLAGS = (
     *("-fsanitize=thread", "-U_FORTIFY_SOURCE", "-include", RUNTIME / "sim/host/hooked_memory.h"),
     *("-fsanitize=bounds", "-fno-sanitize-recover=bounds"),

@@ -10,6 +10,8 @@ class MemoryRegion(Enum):
 
 
 sbuf, shared_hbm = MemoryRegion
+subtract, multiply, maximum = "subtract", "multiply", "maximum"
+right_shift, bitwise_and = "right_shift", "bitwise_and"
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class NkiTensor:
     def get_pattern(self):
         return [list(pair) for pair in zip(self.strides, self.shape, strict=True)]
 
-    def ap(self, pattern, offset=0):
+    def ap(self, pattern, offset=0, vector_offset=None):
         strides, shape = zip(*pattern, strict=True)
         return replace(self, shape=shape, strides=strides, offset=self.offset + offset)
 

@@ -1,5 +1,6 @@
 """A call with NumPy arrays: lays out a NEFF from the markers of a trace, then fails to run it."""
 
+import inspect
 import os
 import shutil
 import struct
@@ -47,10 +48,10 @@ def _instructions(trace):
             yield asm.load(label, "sp", region(dst))
         elif name == "dma_copy":
             yield asm.store(label, "pool", region(given["src"]))
-        elif name.startswith("tensor_copy"):  # Any instruction on those tiles will do.
-            yield asm.add(label, "dve", region(dst), region(given["src"]))
-        elif "engine" not in given:
-            yield asm.memset(label, "dve", region(dst))
+        elif name not in ("memset", "tensor_scalar") or "engine" not in given:
+            # Not a marker, so any instruction on those tiles will do.
+            read = [region(given[key]) for key in ("src", "data", "data1", "data2") if key in given]
+            yield (asm.add if read else asm.memset)(label, "dve", region(dst), *read)
         elif name == "memset":
             value = struct.pack("<f", given["value"])
             yield asm.memset(label, "pool", region(dst), value, signals="always")
@@ -59,17 +60,34 @@ def _instructions(trace):
             yield asm.add_scalars(label, "pool", region(dst), *operands, signals="always")
 
 
+def _variables(given, results):
+    """An argument that is written is an output too. $FAKE_NKI_DROPS names one to leave out."""
+    names = {each.memory: name for name, each in given.items() if isinstance(each, nl.NkiTensor)}
+    written = {names.get(operands["dst"].memory) for _, operands in nki.traces[-1]} - {None}
+    kinds = {name + ".must_alias_input" * (name in written): "input" for name in names.values()}
+    kinds |= dict.fromkeys(written, "output")
+    for number, each in enumerate(results if isinstance(results, tuple | list) else [results]):
+        kinds.setdefault(names.get(each.memory, f"output_{number}"), "output")
+    kinds.pop(os.environ.get("FAKE_NKI_DROPS"), None)
+    return asm.VARIABLES | {
+        name: {"type": kind, "var_id": number, "size": 1 << 24}
+        for number, (name, kind) in enumerate(kinds.items(), len(asm.VARIABLES))
+    }
+
+
 def compile_and_run(function, arguments, keywords):
     log("nki")
     assert {name: os.environ.get(name) for name in REQUIRED} == REQUIRED
     assert shutil.which("neuronx-cc"), "no neuronx-cc on PATH"
+    given = inspect.signature(function).bind(*arguments, **keywords).arguments
+    given = {name: _tensor(value) for name, value in given.items()}
     for _ in range(2):
         nki.traces.append([])
-        function(*map(_tensor, arguments), **{k: _tensor(v) for k, v in keywords.items()})
+        results = function(**given)
     if message := os.environ.get("FAKE_NKI_ERROR"):
         raise RuntimeError(message)
     streams = Program(list(_instructions(nki.traces[-1]))).streams
-    neff = pack({"sg00": streams}, definition={"var": asm.VARIABLES})
+    neff = pack({"sg00": streams}, definition={"var": _variables(given, results)})
     Path(os.environ["NKI_ARTIFACTS_DIR"], "kernel.neff").write_bytes(neff)
     raise ImportError("No module named 'nki.runtime'")
 

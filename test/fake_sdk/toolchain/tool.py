@@ -1,6 +1,7 @@
 """Stands in for the reference's `gpsimd-cc` and `gpsimd-run`, taking only their documented flags.
 
-The runner runs nothing: it saves the sum of its inputs, or $FAKE_OUTPUT, as `output_0`.
+The runner runs nothing: it saves the sum of its inputs, or $FAKE_OUTPUT, as `output_0` and in each
+argument that is written. Where several outputs are expected, it saves those.
 """
 
 import argparse
@@ -47,12 +48,18 @@ def run(words):
     if fault == "error":
         print("nrt_load failed")
         sys.exit(2)
+    if len(expected) > 1:
+        for name, array in expected.items():
+            np.save(Path(given["save"], f"{name}.npy"), array)
+        return print("RESULT: PASS")
     output = sum(array for name, array in inputs.items() if name != given["hbm_param"])
     output = np.load(path) if (path := os.environ.get("FAKE_OUTPUT")) else output
     output[-1, -1] += fault == "wrong"
     if fault != "unsaved":
         saved = output if expected else output.reshape(-1).view(np.uint8)
-        np.save(Path(given["save"], "output_0.npy"), saved)
+        written = [name.partition(".")[0] for name in inputs if name.endswith(".must_alias_input")]
+        for name in ("output_0", *written):
+            np.save(Path(given["save"], f"{name}.npy"), saved)
     passed = all(array.tobytes() == output.tobytes() for array in expected.values())
     if fault == "receipt":
         print("core 3: status 64")

@@ -98,6 +98,12 @@ def test_a_pass_makes_exactly_these_writes_and_calls(run):
     )
 
 
+def test_an_argument_that_is_written_in_place_has_one_buffer(run):
+    Path("k.neff").write_text("2\nin x.must_alias_input 64 1000\nout x 64 1000")
+    result = run("k.neff --in x.must_alias_input=x.npy --expect x=y.npy --sites 2")
+    assert (result.status, result.err) == (0, "")
+
+
 def test_fourteen_tensors_take_the_entries_in_order(run):
     result = run(PLAIN + write_kernel({f"t{k}": (k + 1) << 32 for k in range(14)}))
     assert result.status == 0
