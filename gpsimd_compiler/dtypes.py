@@ -25,11 +25,19 @@ class DType(StrEnum):
     float8_e4m3 = "float8_e4m3"
     float8_e4m3fn = "float8_e4m3fn"
     float8_e5m2 = "float8_e5m2"
+    float8_e8m0fnu = "float8_e8m0fnu"
+    tfloat32 = "tfloat32"
+    float8_e4m3fn_x4 = "float8_e4m3fn_x4"
+    float8_e5m2_x4 = "float8_e5m2_x4"
+    float4_e2m1fn_x4 = "float4_e2m1fn_x4"
 
     @cached_property
     def numpy(self) -> np.dtype[Any]:
+        """A type that NumPy lacks is held as float32 if it is tfloat32, and otherwise as bits."""
         import numpy as np  # Slow to load, and reading a NEFF can do without it.
 
+        if self in _HELD_AS:
+            return _HELD_AS[self].numpy
         if hasattr(np, self.value):
             return np.dtype(self.value)
         import ml_dtypes  # Slow to load, and most runs of gpsimd-opt can do without it.
@@ -39,6 +47,8 @@ class DType(StrEnum):
     @cached_property
     def size(self) -> int:
         """Bytes per element."""
+        if self in _HELD_AS:
+            return _HELD_AS[self].size
         return 4 if self.endswith("32") else 2 if self.endswith("16") else 1
 
     @property
@@ -52,6 +62,16 @@ class DType(StrEnum):
     @cached_property
     def is_unsigned(self) -> bool:
         return self.value.startswith("uint")
+
+    @cached_property
+    def is_packed(self) -> bool:
+        """Whether one element holds four numbers."""
+        return self.value.endswith("_x4")
+
+    @cached_property
+    def is_storage_only(self) -> bool:
+        """Whether we know how to move it, but not how an engine converts to it."""
+        return self in _HELD_AS or self is DType.float8_e8m0fnu
 
     @property
     def limits(self) -> tuple[int, int]:
@@ -68,4 +88,26 @@ class DType(StrEnum):
     def of(dtype: np.dtype[Any]) -> DType | None:
         """The NKI type for a NumPy one, or None if NKI has none. Booleans are stored as uint8."""
         name = "uint8" if dtype.kind == "b" else dtype.name
-        return DType.__members__.get(name)
+        return DType.__members__.get((dtype.metadata or {}).get("nki", name))
+
+
+_HELD_AS = {
+    DType.tfloat32: DType.float32,
+    DType.float8_e4m3fn_x4: DType.uint32,
+    DType.float8_e5m2_x4: DType.uint32,
+    DType.float4_e2m1fn_x4: DType.uint16,
+}
+
+
+def register_with_numpy() -> None:
+    """Lets NumPy take every type by its name, as kernels expect: `x.astype(nl.bfloat16)`.
+
+    An array made with a type that NumPy lacks remembers it, for `DType.of`.
+    """
+    import numpy as np
+
+    names: dict[str, Any] = np.sctypeDict
+    for dtype in DType:
+        held = dtype.numpy  # Loading ml_dtypes registers its names.
+        if dtype in _HELD_AS:
+            names.setdefault(dtype.value, np.dtype(held, metadata={"nki": dtype.value}))

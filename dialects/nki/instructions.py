@@ -162,7 +162,7 @@ def _with_indices(access: Access) -> Iterator[Access]:
 
 
 class InstructionOp(ArgumentsOp):
-    """A call of one `nki.isa` function."""
+    """A call of one function of `nki.isa` or `nki.collectives`."""
 
     @property
     def instruction(self) -> str:
@@ -170,9 +170,9 @@ class InstructionOp(ArgumentsOp):
 
     @property
     def uses_hidden_state(self) -> bool:
-        """Whether it uses an accumulator or a random seed, and so keeps its order among those."""
+        """Whether it uses an accumulator, a seed or a link, and so keeps its order among those."""
         accumulates = "reduce_cmd" in self.properties or "reduce_res" in self.properties
-        return self.SIGNATURE.stateful or accumulates
+        return self.SIGNATURE.stateful or self.SIGNATURE.communicates or accumulates
 
     @property
     def uses_native_integers(self) -> bool:
@@ -191,7 +191,7 @@ def _define(signature: Signature) -> type[InstructionOp]:
         "name": f"nki.{signature.name}",
         "SIGNATURE": signature,
         "traits": traits_def(MemoryReadEffect(), MemoryWriteEffect()),
-        "__doc__": f"`nki.isa.{signature.name}`.",
+        "__doc__": f"`{signature.module}.{signature.name}`.",
         "__module__": __name__,
         "__annotations__": {"SIGNATURE": ClassVar[Signature]},
     }

@@ -10,7 +10,7 @@ from functools import cached_property
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from gpsimd_compiler.dialects.nki.arguments import Argument
+from gpsimd_compiler.dialects.nki.arguments import Argument, is_list_of
 from gpsimd_compiler.dialects.nki.storage import RegisterType
 from gpsimd_compiler.dialects.nki.views import View
 
@@ -22,12 +22,16 @@ class Kind(Flag):
 
     TENSOR = auto()
     TENSORS = auto()
+    CHANNELS = auto()
+    """A list that holds a list of one tensor for each channel. It is stored flat."""
     REGISTER = auto()
     NUMBER = auto()
     OPERATOR = auto()
     """A function of `nki.language`, used as a token."""
     ENUM = auto()
     LITERAL = auto()
+    REPLICA_GROUP = auto()
+    """An `nki.collectives.ReplicaGroup`, stored as its lists of ranks."""
 
 
 class Effect(Flag):
@@ -69,11 +73,13 @@ class Parameter:
         if isinstance(argument, View):
             return Kind.TENSOR in self.kind
         if isinstance(argument, list):
-            return Kind.TENSORS in self.kind
+            return Kind.TENSORS in self.kind or Kind.CHANNELS in self.kind
         if isinstance(argument, SSAValue):
             return Kind.REGISTER in self.kind and isinstance(argument.type, RegisterType)
         if self.choices:
             return argument in self.choices
+        if self.kind is Kind.REPLICA_GROUP:
+            return isinstance(argument, tuple) and all(is_list_of(each, int) for each in argument)
         is_number = isinstance(argument, int | float)
         return Kind.LITERAL in self.kind or (is_number and Kind.NUMBER in self.kind)
 
@@ -86,6 +92,8 @@ class Parameter:
 _KIND_NAMES = {
     Kind.TENSOR: "a tensor",
     Kind.TENSORS: "a list of tensors",
+    Kind.CHANNELS: "a list of one tensor for each channel",
+    Kind.REPLICA_GROUP: "a ReplicaGroup of lists of ranks",
     Kind.REGISTER: "a register",
     Kind.NUMBER: "a number",
     Kind.LITERAL: "a constant",
@@ -102,7 +110,7 @@ def _describe(argument: Argument) -> str:
 
 @dataclass(frozen=True)
 class Signature:
-    """One `nki.isa` function: its parameters in NKI's order, and how they must fit together."""
+    """One instruction: its parameters in NKI's order, and how they must fit together."""
 
     name: str
     parameters: tuple[Parameter, ...]
@@ -110,10 +118,24 @@ class Signature:
     """Raises VerifyException for arguments that have no meaning, such as mismatched shapes."""
     stateful: bool = False
     """Whether it always uses state that no argument names, such as a random seed."""
+    module: str = "nki.isa"
+    communicates: bool = False
+    """Whether another core or device takes part, and may write memory while it waits."""
+    returns: str | None = None
+    """The parameter for a new register that NKI's function returns rather than takes."""
 
     @cached_property
     def defaults(self) -> dict[str, Argument]:
         return {p.name: p.default for p in self.parameters if not isinstance(p.default, Required)}
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The parameters of NKI's function."""
+        return tuple(p.name for p in self.parameters if p.name != self.returns)
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name not in self.defaults)
 
     def verify(self, arguments: Arguments) -> None:
         for parameter in self.parameters:

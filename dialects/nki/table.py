@@ -59,10 +59,22 @@ def _row(
     check: Callable[[Arguments], None] | None,
     *parameters: Parameter,
     stateful: bool = False,
+    communicates: bool = False,
 ) -> Signature:
-    return Signature(name, (*parameters, _literal("name", None)), check, stateful)
+    return Signature(name, (*parameters, _NAME), check, stateful, communicates=communicates)
 
 
+def _collective(name: str, *parameters: Parameter) -> Signature:
+    return Signature(name, (*parameters, _PRIORITY, _NAME), module=_COLLECTIVES, communicates=True)
+
+
+def _rank_query(name: str, *parameters: Parameter) -> Signature:
+    result = Parameter("result", Kind.REGISTER, Effect.WRITE)
+    return Signature(name, (result, *parameters, _NAME), module=_COLLECTIVES, returns="result")
+
+
+_COLLECTIVES = "nki.collectives"
+_NAME = _literal("name", None)
 _DST = _write("dst")
 _ENGINE = _enum("engine", "unknown")
 _OOB_MODE = _enum("oob_mode", "error")
@@ -71,6 +83,20 @@ _PRIORITY = _literal("priority", None)
 _REVERSE0, _REVERSE1 = _literal("reverse0", False), _literal("reverse1", False)
 _ACTIVATION = _operator("op", choices=ACTIVATIONS)
 _REDUCE_RES = _write("reduce_res", None)
+_SRCS, _DSTS = Parameter("srcs", Kind.TENSORS), Parameter("dsts", Kind.TENSORS, Effect.WRITE)
+_GROUP = Parameter("replica_group", Kind.REPLICA_GROUP)
+_DIM = _number("collective_dim")
+_COMBINER = _operator("op", choices=("add", "minimum", "maximum"))
+_CHANNEL_DSTS = Parameter("dsts_by_channel", Kind.CHANNELS, Effect.WRITE)
+_CHANNEL_IDS = _literal("channel_ids", (0,))
+_VARIABLE_LENGTH = (
+    _SRCS,
+    Parameter("dsts", Kind.TENSORS, Effect.UPDATE),
+    _GROUP,
+    _update("metadata_tensor"),
+    _literal("recv_counts_known", False),
+    _literal("has_rdispls", False),
+)
 
 # fmt: off
 _ROWS = [
@@ -78,9 +104,8 @@ _ROWS = [
     _row("dma_copy", shapes.dma_copy, _DST, _read("src"), _PRIORITY, _OOB_MODE, _DGE_MODE, _ENGINE),
     _row("dma_transpose", shapes.dma_transpose, _DST, _read("src"), _literal("axes", None),
          _PRIORITY, _DGE_MODE, _OOB_MODE),
-    _row("dma_compute", shapes.dma_compute, _DST, Parameter("srcs", Kind.TENSORS),
-         _operator("reduce_op"), _literal("scales", None), _literal("unique_indices", True),
-         _OOB_MODE),
+    _row("dma_compute", shapes.dma_compute, _DST, _SRCS, _operator("reduce_op"),
+         _literal("scales", None), _literal("unique_indices", True), _OOB_MODE),
     # Element-wise
     _row("memset", shapes.memset, _DST, _number("value"), _ENGINE),
     _row("iota", shapes.iota, _DST, _literal("pattern"), _number("offset", 0),
@@ -99,6 +124,15 @@ _ROWS = [
     _row("activation", shapes.alike("dst", "data", per_row=["bias", "scale", "reduce_res"]), _DST,
          _ACTIVATION, _read("data"), _scalar("bias", None), _scalar("scale", 1.0),
          _operator("reduce_op", None), _REDUCE_RES, _enum("reduce_cmd", "idle")),
+    _row("activate2",
+         shapes.alike("dst", "data", per_row=["imm0", "imm1", "relu_param", "reduce_res"]), _DST,
+         _ACTIVATION, _read("data"), _scalar("imm0"), _scalar("imm1"), _operator("op0"),
+         _operator("op1"), _scalar("relu_param", 0.0), _REVERSE0, _REVERSE1,
+         _operator("reduce_op", None), _REDUCE_RES, _enum("reduce_cmd", "idle")),
+    _row("exponential",
+         shapes.alike("dst", "src", per_row=["max_value", "reduce_res", "reduce_init"]), _DST,
+         _read("src"), _scalar("max_value", 0.0), _REDUCE_RES, _enum("reduce_cmd", "idle"),
+         _scalar("reduce_init", 0.0), stateful=True),
     _row("reciprocal", shapes.alike("dst", "data"), _DST, _read("data")),
     _row("affine_select", shapes.affine_select, _DST, _literal("pattern"),
          _number("channel_multiplier"), _read("on_true_tile"), _number("on_false_value"),
@@ -140,6 +174,11 @@ _ROWS = [
          _literal("tile_position", ()), _literal("tile_size", ()),
          _enum("matmul_perf_mode", "none", name="perf_mode")),
     _row("nc_transpose", shapes.nc_transpose, _DST, _read("data"), _ENGINE),
+    # Microscaling (MX). The scales fill only some partitions of their tile.
+    _row("quantize_mx", None, _DST, _read("src"), _update("dst_scale")),
+    _row("nc_matmul_mx", None, _update("dst"), _read("stationary"), _read("moving"),
+         _read("stationary_scale"), _read("moving_scale"), _literal("tile_position", None),
+         _literal("tile_size", None), _literal("accumulate", None)),
     # Search, sort and gather
     _row("max8", shapes.max8, _DST, _read("src")),
     _row("nc_find_index8", shapes.nc_find_index8, _DST, _read("data"), _read("vals")),
@@ -157,6 +196,35 @@ _ROWS = [
     # Random numbers
     _row("rng", None, _DST, _enum("engine", "vector"), stateful=True),
     _row("set_rng_seed", None, _read("src_seeds"), stateful=True),
+    _row("rand2", shapes.alike("dst", per_row=["min", "max"]), _DST, _scalar("min"), _scalar("max"),
+         stateful=True),
+    _row("rand_set_state", None, _read("src_seeds"), _enum("engine", "gpsimd"), stateful=True),
+    _row("rand_get_state", None, _DST, _enum("engine", "gpsimd"), stateful=True),
+    _row("dropout", shapes.alike("dst", "data", per_row=["prob"]), _DST, _read("data"),
+         _scalar("prob"), stateful=True),
+    # Between the two cores of a launch
+    _row("core_barrier", None, _update("data"), _literal("cores"), _enum("engine", "gpsimd"),
+         communicates=True),
+    _row("sendrecv", shapes.alike("src", "dst"), _read("src"), _DST, _number("send_to_rank"),
+         _number("recv_from_rank"), _number("pipe_id"), _enum("dma_engine", "dma"),
+         communicates=True),
+    # Between ranks
+    _collective("all_reduce", _SRCS, _DSTS, _GROUP, _COMBINER),
+    _collective("all_gather", _SRCS, _DSTS, _GROUP, _DIM),
+    _collective("all_gather_v", *_VARIABLE_LENGTH),
+    _collective("reduce_scatter", _SRCS, _DSTS, _GROUP, _DIM, _COMBINER),
+    _collective("all_to_all", _SRCS, _DSTS, _GROUP, _DIM),
+    _collective("all_to_all_v", *_VARIABLE_LENGTH),
+    _collective("collective_permute", _SRCS, Parameter("dsts", Kind.TENSORS, Effect.UPDATE),
+                _literal("source_target_pairs")),
+    _collective("collective_permute_implicit", Parameter("srcs_by_channel", Kind.CHANNELS),
+                _CHANNEL_DSTS, _GROUP, _CHANNEL_IDS),
+    _collective("collective_permute_implicit_reduce", Parameter("srcs0_by_channel", Kind.CHANNELS),
+                Parameter("srcs1_by_channel", Kind.CHANNELS), _CHANNEL_DSTS, _GROUP, _COMBINER,
+                _CHANNEL_IDS),
+    _rank_query("collective_permute_implicit_current_processing_rank_id", _number("iteration_id"),
+                _GROUP, _number("channel_id", 0)),
+    _rank_query("rank_id"),
     # Registers
     Signature("register_move", (Parameter("dst", Kind.REGISTER, Effect.WRITE),
                                 Parameter("src", Kind.REGISTER | Kind.NUMBER))),

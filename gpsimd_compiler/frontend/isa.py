@@ -2,20 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum, IntEnum
 from typing import Any, cast
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Required, Signature
-from gpsimd_compiler.dialects.nki.symbols import ENUMS
+from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
+from gpsimd_compiler.dialects.nki.symbols import ENUMS, OPERATOR_ALIASES
 from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
+from gpsimd_compiler.dtypes import register_with_numpy
 from gpsimd_compiler.frontend.calls import bind, checked
 from gpsimd_compiler.frontend.errors import describe
+from gpsimd_compiler.frontend.older_spellings import OLDER_SPELLINGS, Call
 from gpsimd_compiler.frontend.recorder import recorder
+from gpsimd_compiler.frontend.replica_groups import ReplicaGroup
+from gpsimd_compiler.frontend.scheduling import NkiInstruction
 from gpsimd_compiler.frontend.tensor import NkiTensor, VirtualRegister, as_tensor
 from gpsimd_compiler.frontend.values import as_integer, as_literal, items_of, plain
+
+register_with_numpy()
 
 ENUM_TYPES: Mapping[str, type[Enum]] = {
     name: cast(Any, Enum)(name, members, module="nki.isa") for name, members in ENUMS.items()
@@ -28,14 +34,33 @@ class nc_version(IntEnum):
     gen4 = 4
 
 
-def record(instruction: str, /, *positional: object, **keywords: object) -> None:
+class NkiValidationError(Exception):
+    """Kernels may raise and catch it. Our own checks raise InputError."""
+
+
+def record(instruction: str, /, *positional: object, **keywords: object) -> NkiInstruction:
     """Appends `nisa.<instruction>(*positional, **keywords)` to the trace."""
-    signature, spelled = INSTRUCTIONS[instruction], f"nisa.{instruction}"
-    names = [each.name for each in signature.parameters]
-    required = [each.name for each in signature.parameters if each.default is Required.REQUIRED]
-    given = bind(spelled, names, required, positional, keywords)
-    arguments = as_arguments(signature, given, spelled)
-    recorder().add(nki.instruction(instruction, **arguments), spelled)
+    signature = INSTRUCTIONS[instruction]
+    spelled = _spelled(signature)
+    given = bind(spelled, signature.names, signature.required, positional, keywords)
+    op = nki.instruction(instruction, **as_arguments(signature, given, spelled))
+    return NkiInstruction(recorder().add(op, spelled))
+
+
+def _spelled(signature: Signature) -> str:
+    return f"{'nisa' if signature.module == 'nki.isa' else signature.module}.{signature.name}"
+
+
+def _record_query(
+    signature: Signature, positional: Sequence[object], keywords: Mapping[str, object]
+) -> VirtualRegister:
+    """Appends a new register, and straight after it the instruction that fills it."""
+    assert signature.returns is not None
+    spelled, register = _spelled(signature), register_alloc()
+    given = bind(spelled, signature.names, signature.required, positional, keywords)
+    arguments = as_arguments(signature, given | {signature.returns: register}, spelled)
+    recorder().add(nki.instruction(signature.name, **arguments), spelled)
+    return register
 
 
 def as_arguments(
@@ -61,6 +86,10 @@ def _as_argument(parameter: Parameter, value: object, spelled: str) -> nki.Argum
         return _enum_name(parameter.enum, value, what)
     if parameter.kind is Kind.OPERATOR:
         return _operator_name(value, what)
+    if parameter.kind is Kind.REPLICA_GROUP:
+        return (value if isinstance(value, ReplicaGroup) else ReplicaGroup(cast(Any, value))).ranks
+    if parameter.kind is Kind.CHANNELS and (items := items_of(value)) is not None:
+        return [_only_tensor(channel, f"each channel of {what}") for channel in items]
     if Kind.TENSORS in parameter.kind and (items := items_of(value)) is not None:
         return [as_tensor(item, f"each item of {what}").ir for item in items]
     try:
@@ -71,6 +100,17 @@ def _as_argument(parameter: Parameter, value: object, spelled: str) -> nki.Argum
             f"expected {expected} as {what}, found {describe(value)}",
             fix="check the order of the arguments; an array must be an argument of the kernel",
         ) from error
+
+
+def _only_tensor(value: object, what: str) -> nki.View:
+    match items_of(value):
+        case [NkiTensor() as tensor]:
+            return tensor.ir
+        case _:
+            raise InputError(
+                f"expected a list of one tensor as {what}, found {describe(value)}",
+                fix="write [[a], [b]] for two channels",
+            )
 
 
 def _enum_name(enum: str, value: object, what: str) -> str:
@@ -93,15 +133,27 @@ def _operator_name(value: object, what: str) -> str:
             f"expected an operator as {what}, found {describe(value)}",
             fix="pass a function of nki.language, such as nl.add, without calling it",
         )
-    return name
+    return OPERATOR_ALIASES.get(name, name)
 
 
-def _recording(instruction: str) -> Callable[..., None]:
-    def function(*positional: object, **keywords: object) -> None:
-        record(instruction, *positional, **keywords)
+def _recording(name: str) -> Callable[..., object]:
+    update, signature = OLDER_SPELLINGS.get(name), INSTRUCTIONS.get(name)
 
-    function.__name__ = function.__qualname__ = instruction
+    def function(*positional: object, **keywords: object) -> object:
+        if signature is not None and signature.returns is not None:
+            return _record_query(signature, positional, keywords)
+        if update is None:
+            return record(name, *positional, **keywords)
+        call = update(Call(name, positional, keywords))
+        return record(call.instruction, *call.positional, **call.keywords)
+
+    function.__name__ = function.__qualname__ = name
     return function
+
+
+def recording_functions(module: str) -> dict[str, Callable[..., object]]:
+    """A function for each instruction of one module of NKI."""
+    return {name: _recording(name) for name, row in INSTRUCTIONS.items() if row.module == module}
 
 
 def register_alloc(x: int | None = None) -> VirtualRegister:
@@ -114,21 +166,25 @@ def get_nc_version() -> nc_version:
     return nc_version.gen4
 
 
+def get_nc_sub_version() -> int:
+    return 0
+
+
 EXPORTS: Mapping[str, object] = {
-    **{name: _recording(name) for name in INSTRUCTIONS},
+    **{name: _recording(name) for name in OLDER_SPELLINGS},
+    **recording_functions("nki.isa"),
     **ENUM_TYPES,
     **{
         f"{name}_engine": ENUM_TYPES["engine"][name]
         for name in ("tensor", "vector", "scalar", "gpsimd", "unknown")
     },
+    "NkiInstruction": NkiInstruction,
+    "NkiValidationError": NkiValidationError,
     "VirtualRegister": VirtualRegister,
+    "get_nc_sub_version": get_nc_sub_version,
     "get_nc_version": get_nc_version,
     "nc_version": nc_version,
     "register_alloc": checked(register_alloc, "nisa.register_alloc"),
 }
 
-NOT_YET_TRACED = frozenset(
-    {"activate2", "core_barrier", "dma_engine", "dropout", "exponential", "get_nc_sub_version"}
-    | {"nc_matmul_mx", "quantize_mx", "rand2", "rand_get_state", "rand_set_state", "sendrecv"}
-    | {"NkiInstruction", "NkiValidationError"}
-)
+NOT_YET_TRACED = frozenset[str]()

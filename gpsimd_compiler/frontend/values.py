@@ -56,6 +56,8 @@ def as_dtype(value: object, what: str = "dtype") -> DType:
     if isinstance(value, DType):
         return value
     name = value.name if isinstance(value, Enum) else value
+    if isinstance(name, str) and name in DType.__members__:
+        return DType(name)
     try:
         numpy = None if name is None else np.dtype(cast(Any, name))
     except (TypeError, ValueError):
