@@ -39,6 +39,7 @@ _ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-fil
 # The simulator charges these their published cost.
 _TIMED_FUNCTIONS = ("gp_barrier", "gp_exscan_add_u32")
 
+_NEW_AND_DELETE = ("_Znw", "_Zna", "_Zdl", "_Zda")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
 _DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
 
@@ -127,6 +128,12 @@ def _check_loadable(source: Path, compiled: Path, defined: set[str]) -> None:
     where = SourceLine(str(source))
     missing = sorted({symbol.name for symbol in elf.global_symbols([compiled])} - defined)
     refuse_float_helpers(missing, where)
+    if any(name.startswith(_NEW_AND_DELETE) for name in missing):
+        raise InputError(
+            "uses new or delete, but the cores have no heap",
+            where=where,
+            fix="declare a local array of a fixed size, and work in blocks",
+        )
     if missing:
         raise InputError(
             f"uses {', '.join(missing)}, which the operator runtime does not have",

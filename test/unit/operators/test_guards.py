@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from unit.operators.support import SOURCES, call, tile
 
-from gpsimd_compiler.diagnostics import CheckError, SourceLine
+from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.sim.operators.running import Limits
 
@@ -201,3 +201,10 @@ def test_sanitizers_name_the_line(library, name, finding):
 def test_sanitizers_keep_the_other_checks(library):
     error = error_of(library("broken.cpp", "host", sanitize=True), "both_write")
     assert ON_BOTH["both_write"] in error.message
+
+
+@pytest.mark.xtensa
+def test_new_is_refused_by_name(source):
+    path = source("GPSIMD_OP(op) { gp_dma_copy(new int[call->core], call, 4); }")
+    with pytest.raises(InputError, match="uses new or delete, but the cores have no heap"):
+        OperatorLibrary.build([path], "xtensa")
