@@ -154,3 +154,22 @@ def conv1d(draw):
         padding=(1, 1),
         activation_fn=member("ActFnType", "GELU"),
     )
+
+
+@case(":fold_and_unfold", ours(lambda input_tensor: input_tensor), cores=(1,))
+def fold_and_unfold(draw):
+    return dict(input_tensor=draw.normal(4, 1001, dtype=np.float32), fold_factor=8)
+
+
+@case(":tp_broadcast", ours(lambda source, column: np.tile(source[:, column], (32, 1))), cores=(1,))
+def tp_broadcast(draw):
+    return dict(source=draw.normal(64, 4, dtype=np.float32), column=2)
+
+
+def _spliced(source, target, start):
+    return np.concatenate([target[:start], source, target[start + len(source) :]])
+
+
+@case(":cross_partition_copy", ours(_spliced), cores=(1,))
+def cross_partition_copy(draw):
+    return dict(source=draw.normal(40, 16), target=draw.normal(128, 16), start=20)
