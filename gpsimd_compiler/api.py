@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Generator, Iterable, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, get_args
 
-from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.driver.arrays import from_bits
+from gpsimd_compiler.bucket_index import expect_no_buckets, sizes_text
+from gpsimd_compiler.diagnostics import GpsimdError, InputError
+from gpsimd_compiler.driver.arrays import converted
+from gpsimd_compiler.driver.buckets import Bucket, Buckets, combinations
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
@@ -19,6 +21,8 @@ from gpsimd_compiler.driver.timings import timing_steps
 from gpsimd_compiler.driver.user_passes import PassSource, load_passes
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.limit import instruction_limit
+from gpsimd_compiler.frontend.user_output import printing_once
 from gpsimd_compiler.frontend.values import plain
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN
@@ -38,13 +42,22 @@ def load(path: str | os.PathLike[str]) -> KernelFile:
     return load_kernel_file(os.fspath(path))
 
 
-def _job(kernel: Kernel, sizes: Mapping[str, object] | None) -> Job:
+@contextmanager
+def command(max_instructions: int | None) -> Generator[None]:
+    """Surrounds one command. One inside it, as in an emitted `reference`, keeps the limit."""
+    limit = nullcontext() if max_instructions is None else instruction_limit(max_instructions)
+    with printing_once(), limit:
+        yield
+
+
+def _job(kernel: Kernel, sizes: Mapping[str, object] | None, lnc: int | None) -> Job:
     if isinstance(kernel, str | os.PathLike):
         kernel = load(cast(Path, kernel))
     job = Job.of_file(kernel) if isinstance(kernel, KernelFile) else Job(kernel)
     if sizes and job.file is None:
         raise InputError("sizes are for the make_inputs of a kernel file, and a function has none")
-    return replace(job, sizes={name: plain(value) for name, value in (sizes or {}).items()})
+    plain_sizes = {name: plain(value) for name, value in (sizes or {}).items()}
+    return replace(job, sizes=plain_sizes, cores=lnc)
 
 
 def _names(names: Iterable[str]) -> Iterable[str]:
@@ -97,6 +110,8 @@ def compile(
     unproven: Iterable[str] = (),
     offload: Offload = "auto",
     verify: bool = True,
+    lnc: int | None = None,
+    max_instructions: int | None = None,
     target: str | os.PathLike[str] = "trn3",
     pipeline: str | None = None,
     passes: Iterable[PassSource] = (),
@@ -107,6 +122,7 @@ def compile(
 
     `inputs` are the kernel's arguments by name. For a kernel file they override what its
     `make_inputs(rng, **sizes)` returns, and the promises add to those that the file declares.
+    `lnc` is the number of cores of the launch, in place of a subscript such as `kernel[2]`.
 
     For experiments: `target` is "trn3", "trn2" or a TOML file. `pipeline` replaces the standard
     one. `passes` are your own, as classes, instances or Python files; they run where `pipeline`
@@ -119,12 +135,13 @@ def compile(
     _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
     machine, loaded = load_target(target), load_passes(_listed(passes))
     chosen = Pipeline.chosen(offload, pipeline, loaded).printing_after(_names(print_ir_after))
-    with timing_steps() if time_passes else nullcontext():
+    timing = timing_steps() if time_passes else nullcontext()
+    with timing, command(max_instructions):
         with step("load"):
-            job = replace(_job(kernel, sizes), target=machine)
+            job = replace(_job(kernel, sizes, lnc), target=machine)
         job = job.promising(_names(frozen), ranges, _names(assume), _names(unproven))
         if inputs:
-            job = replace(job, given=from_bits(inputs, job.inputs))
+            job = replace(job, given=converted(inputs, job.inputs))
         with chosen.sharing_blame():
             result = compile_job(job, chosen, verify)
     warnings = [
@@ -133,6 +150,31 @@ def compile(
         if all(each.name != name for each in chosen.passes)
     ]
     return replace(result, warnings=(*warnings, *result.warnings))
+
+
+def compile_buckets(
+    kernel: Kernel,
+    buckets: Mapping[str, Iterable[int]],
+    inputs: Mapping[str, object] | None = None,
+    *,
+    sizes: Mapping[str, object] | None = None,
+    **options: Any,
+) -> Buckets:
+    """Compiles a kernel file for every combination of sizes, such as `{"rows": [64, 128]}`.
+
+    The other arguments are those of `compile`, and hold for all. If one fails, all do.
+    """
+    _expect_by_name(buckets=buckets, sizes=sizes)
+    wanted, compiled = combinations(buckets, sizes or ()), list[Bucket]()
+    for chosen in wanted:
+        try:
+            with step(sizes_text(chosen)):
+                result = compile(kernel, inputs, sizes={**(sizes or {}), **chosen}, **options)
+        except GpsimdError as error:
+            error.message += f" (in the bucket {sizes_text(chosen)})"
+            raise
+        compiled.append(Bucket(chosen, result))
+    return Buckets(tuple(compiled))
 
 
 def simulate(
@@ -144,6 +186,8 @@ def simulate(
     sizes: Mapping[str, object] | None = None,
     offload: Offload = "auto",
     compare: bool = True,
+    lnc: int | None = None,
+    max_instructions: int | None = None,
 ) -> Simulation:
     """Runs a kernel, a compilation or an output folder, and by default compares with its reference.
 
@@ -155,17 +199,21 @@ def simulate(
     _expect_by_name(inputs=inputs, sizes=sizes)
     if seed < 0:
         raise InputError(f"expected a seed of 0 or more, found {seed}")
-    folder = _output_folder(kernel)
-    if folder is not None and (example := example_in(folder)) is not None:
-        return run_job(_job(example, sizes), on or "host", seed, inputs or {}, offload, compare)
-    if sizes and (folder is not None or isinstance(kernel, Compilation)):
-        raise InputError("a compiled kernel has fixed sizes", fix="compile again with other sizes")
-    if isinstance(kernel, Compilation):
-        with staged(kernel.files) as folder:
-            return run_folder(folder, on, seed, inputs or {}, compare)
-    if folder is not None:
-        return run_folder(folder, on, seed, inputs or {}, compare)
-    return run_job(_job(kernel, sizes), on, seed, inputs or {}, offload, compare)
+    folder, inputs = _output_folder(kernel), inputs or {}
+    with command(max_instructions):
+        if folder is not None and (example := example_in(folder)) is not None:
+            return run_job(_job(example, sizes, lnc), on or "host", seed, inputs, offload, compare)
+        if (sizes or lnc is not None) and (folder is not None or isinstance(kernel, Compilation)):
+            what = "sizes" if sizes else "cores"
+            raise InputError(
+                f"a compiled kernel has fixed {what}", fix=f"compile again with other {what}"
+            )
+        if isinstance(kernel, Compilation):
+            with staged(kernel.files) as folder:
+                return run_folder(folder, on, seed, inputs, compare)
+        if folder is not None:
+            return run_folder(folder, on, seed, inputs, compare)
+        return run_job(_job(kernel, sizes, lnc), on, seed, inputs, offload, compare)
 
 
 def build(
@@ -173,6 +221,7 @@ def build(
     *,
     toolchain: str | os.PathLike[str] | None = None,
     unproven: Iterable[str] = (),
+    max_instructions: int | None = None,
 ) -> Build:
     """Compiles a folder with AWS's tools and injects its operators, into its subfolder `device`.
 
@@ -181,9 +230,11 @@ def build(
     from gpsimd_compiler.device.building import build_folder
 
     _expect_type("folder", folder, str | os.PathLike, "a path")
+    expect_no_buckets(Path(folder))
     _expect_type("toolchain", toolchain, str | os.PathLike | None, "a path")
     reference = None if toolchain is None else Path(toolchain)
-    return build_folder(Path(folder), reference, [*_names(unproven)])
+    with command(max_instructions):
+        return build_folder(Path(folder), reference, [*_names(unproven)])
 
 
 def _output_folder(target: object) -> Path | None:
@@ -195,4 +246,5 @@ def _output_folder(target: object) -> Path | None:
     path = Path(cast(Path, target))
     if path.name == "kernel.py" and path.with_name(PLAN).is_file():
         return path.parent
+    expect_no_buckets(path)
     return path if path.is_dir() else None

@@ -26,9 +26,19 @@ def json_text(value: Any, indent: str = "", column: int = 0) -> str:
     return f"{text[0]}\n{lines}\n{indent}{text[-1]}"
 
 
+def _unambiguous(pairs: list[tuple[str, Any]]) -> Json:
+    """An edit that repeats a key would otherwise be dropped in silence."""
+    data: Json = {}
+    for key, value in pairs:
+        if key in data:
+            raise ValueError(f"found the key {key!r} twice")
+        data[key] = value
+    return data
+
+
 def read_json(path: Path, what: str, fix: str) -> Any:
     try:
-        return json.loads(path.read_bytes())
+        return json.loads(path.read_bytes(), object_pairs_hook=_unambiguous)
     except OSError as error:
         message = f"expected {what}: {error.strerror}"
         raise InputError(message, where=SourceLine(str(path)), fix=fix) from error

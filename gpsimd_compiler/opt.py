@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from typing import IO
 
@@ -71,7 +72,8 @@ class _Driver(xDSLOptMain):
         from gpsimd_compiler.driver.job import Job
         from gpsimd_compiler.frontend.kernel_file import load_kernel_file
 
-        return Job.of_file(load_kernel_file(self.get_input_name())).module()
+        with redirect_stdout(sys.stderr):
+            return Job.of_file(load_kernel_file(self.get_input_name())).module()
 
     def prepare_input(self) -> tuple[list[tuple[IO[bytes], int]], str]:
         try:

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from gpsimd_compiler.assumptions import Assumption
+from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.json_files import Json, json_text, read_json, validated
 from gpsimd_nki.protocol import Marker, Role
 
@@ -45,7 +47,25 @@ class Plan:
     @staticmethod
     def of(data: object, name: str) -> Plan:
         schema, fix = json.loads(SCHEMA.read_text()), "compile the kernel again"
-        return Plan(validated(data, schema, FORMAT_VERSION, name, "a plan", fix))
+        plan = Plan(validated(data, schema, FORMAT_VERSION, name, "a plan", fix))
+        plan._expect_known_names(SourceLine(name))
+        return plan
+
+    def _expect_known_names(self, where: SourceLine) -> None:
+        """A promise with a misspelt name would go unchecked."""
+        tensors = [entry["name"] for entry in self.data["arguments"] if "shape" in entry]
+        # A tensor inside an argument is named as `xs[0]` or `config.table`.
+        inner = tuple(entry["name"] + step for entry in self.data["arguments"] for step in ".[")
+        choices = {"ranges": tensors, "frozen": tensors, "assumptions": list(Assumption)}
+        for key, known in choices.items():
+            for name in self.data[key]:
+                if name in known or (key != "assumptions" and name.startswith(inner)):
+                    continue
+                raise InputError(
+                    f"expected one of {', '.join(known)} at $.{key}, found '{name}'",
+                    where=where,
+                    fix="correct the name, or compile the kernel again",
+                )
 
 
 def marker_entries(markers: Sequence[Marker]) -> list[Json]:

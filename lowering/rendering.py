@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -27,4 +28,6 @@ def render(template: str, **values: object) -> str:
 
 def one_line(text: str) -> str:
     """Text from a file name, made safe for a line comment in C++ or Python."""
-    return "".join(c if c.isprintable() and c != "\\" else "_" for c in text)
+    printable = "".join(c if c.isprintable() and c != "\\" else "_" for c in text)
+    # At the top of a Python file `coding=` sets its encoding, and `??` may start a trigraph.
+    return re.sub(r"(?<=coding)[:=]|(?<=\?)\?", "_", printable)

@@ -9,9 +9,16 @@ import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import UnprovenInjection
-from gpsimd_compiler.cli.display import print_table, progress
-from gpsimd_compiler.cli.kernels import Toolchain, WriteRegisters, users_output_aside
-from gpsimd_compiler.cli.options import AsJson, Debug, group, print_json, repeated
+from gpsimd_compiler.cli.display import print_table, progress, users_output_aside
+from gpsimd_compiler.cli.kernels import Toolchain, WriteRegisters
+from gpsimd_compiler.cli.options import (
+    AsJson,
+    Debug,
+    MaxInstructions,
+    group,
+    print_json,
+    repeated,
+)
 from gpsimd_compiler.diagnostics import CheckError, InputError
 
 app = group()
@@ -26,12 +33,15 @@ def build(
     unproven: Annotated[
         list[str] | None, repeated("--unproven", "NAME", f"{', '.join(UnprovenInjection)}.")
     ] = None,
+    max_instructions: MaxInstructions = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
     """Compile a folder with AWS's tools, and inject its operators into the NEFF."""
     with users_output_aside(), progress():
-        result = gpsimd_compiler.build(folder, toolchain=toolchain, unproven=unproven or ())
+        result = gpsimd_compiler.build(
+            folder, toolchain=toolchain, unproven=unproven or (), max_instructions=max_instructions
+        )
     if as_json:
         print_json(result.to_json())
         return

@@ -7,7 +7,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,11 +16,27 @@ from gpsimd_compiler.cli.status_line import StatusLine
 from gpsimd_compiler.steps import listening
 
 if TYPE_CHECKING:
+    from gpsimd_compiler.driver.buckets import Buckets
     from gpsimd_compiler.report.words import Decision
     from gpsimd_compiler.results import Compilation, Declined, Site
 
 _MOST_DECLINED_SHOWN = 4
 _UNLIMITED = 1_000_000
+
+
+@contextmanager
+def users_output_aside() -> Generator[None]:
+    """What the user's file prints, even from a subprocess, must not mix with our own output."""
+    sys.stdout.flush()
+    standard_output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(standard_output, 1)
+        os.close(standard_output)
 
 
 @contextmanager
@@ -51,6 +67,28 @@ def show_compiled(result: Compilation, folder: Path, as_json: bool) -> None:
         _say(line)
     verified = "" if result.verified_on else ", NOT verified"
     _say(f"Wrote {folder}{verified}. See {folder / REPORT}")
+
+
+def show_buckets(result: Buckets, folder: Path, as_json: bool) -> None:
+    from gpsimd_compiler.bucket_index import INDEX, sizes_text
+
+    compiled = [bucket.compilation for bucket in result.buckets]
+    warn(tuple(dict.fromkeys(warning for each in compiled for warning in each.warnings)))
+    if as_json:
+        print_json(result.to_json())
+        return
+    rows = [
+        (
+            sizes_text(bucket.sizes),
+            bucket.folder,
+            str(len(each.sites)),
+            str(each.modelled_us),
+            ", ".join(each.verified_on) or "NOT verified",
+        )
+        for bucket, each in zip(result.buckets, compiled, strict=True)
+    ]
+    print_table(("Sizes", "Folder", "Calls", "Modelled us", "Verified on"), rows)
+    _say(f"Wrote {folder}. {folder / INDEX} lists its folders. Not run on a device.")
 
 
 def show_explained(result: Compilation, as_json: bool) -> None:

@@ -3,23 +3,30 @@
 from __future__ import annotations
 
 import json
-import os
-import sys
-from collections.abc import Generator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 
 import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
-from gpsimd_compiler.cli.display import progress, show_compiled, show_explained, warn
+from gpsimd_compiler.cli.display import (
+    progress,
+    show_buckets,
+    show_compiled,
+    show_explained,
+    users_output_aside,
+    warn,
+)
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,
+    MaxInstructions,
     assignments,
     group,
     print_json,
@@ -29,9 +36,11 @@ from gpsimd_compiler.cli.options import (
 from gpsimd_compiler.diagnostics import CheckError, InputError
 
 if TYPE_CHECKING:
-    from gpsimd_compiler.results import Compilation
+    from gpsimd_compiler.results import Simulation
 
 app = group()
+
+_Result = TypeVar("_Result")
 
 
 class _Offload(StrEnum):
@@ -60,6 +69,9 @@ _Ranges = Annotated[
 _Assume = Annotated[list[str] | None, repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
 _Unproven = Annotated[list[str] | None, repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
 _Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
+_Cores = Annotated[
+    int | None, typer.Option("--lnc", metavar="1|2", help="The cores to launch on, as kernel[2].")
+]
 Toolchain = Annotated[
     Path | None, typer.Option(metavar="PATH", help="Use this copy of the paper's toolchain.")
 ]
@@ -69,20 +81,6 @@ WriteRegisters = Annotated[
         "--write-device-registers", help="Let our runner write undocumented device registers."
     ),
 ]
-
-
-@contextmanager
-def users_output_aside() -> Generator[None]:
-    """What the user's file prints, even from a subprocess, must not mix with our own output."""
-    sys.stdout.flush()
-    standard_output = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        os.dup2(standard_output, 1)
-        os.close(standard_output)
 
 
 def _range(text: str) -> tuple[float, float]:
@@ -97,6 +95,20 @@ def _range(text: str) -> tuple[float, float]:
     except ValueError:
         raise InputError(f"expected ARG=LO:HI after --range, found the range '{text}'") from None
     return low, high
+
+
+def _buckets(texts: list[str]) -> dict[str, list[int]]:
+    buckets: dict[str, list[int]] = {}
+    for text in texts:
+        name, _, values = text.partition("=")
+        try:
+            buckets.setdefault(name.strip(), []).extend(map(int, values.split(",")))
+        except ValueError:
+            raise InputError(
+                f"expected a size and whole numbers after --bucket, found '{text}'",
+                fix="write, for example, --bucket rows=64,128,256",
+            ) from None
+    return buckets
 
 
 def _inputs(
@@ -121,6 +133,8 @@ class _Options:
     assume: _Assume = None
     unproven: _Unproven = None
     offload: _Mode = _Offload.auto
+    lnc: _Cores = None
+    max_instructions: MaxInstructions = None
     target: Annotated[
         str, typer.Option(metavar=_TARGETS, help="The machine to model; see `gpsimd target`.")
     ] = "trn3"
@@ -159,15 +173,17 @@ class _Options:
         return self.file
 
 
-def _compile(file: str, options: _Options, verify: bool) -> Compilation:
+def _compile(
+    compiler: Callable[..., _Result], file: str, options: _Options, verify: bool
+) -> _Result:
     sizes, arguments = _inputs(options.sizes, options.arguments)
     printed = [name for names in options.print_ir_after or () for name in names.split(",")]
     printed += ["all"] if options.print_ir_after_all else []
     # A progress line would get in the way of other text on standard error.
     with users_output_aside(), nullcontext() if printed or options.time_passes else progress():
-        return gpsimd_compiler.compile(
+        return compiler(
             file,
-            arguments,
+            inputs=arguments,
             sizes=sizes,
             frozen=options.freeze or (),
             ranges=assignments("--range", options.ranges, _range),
@@ -180,6 +196,8 @@ def _compile(file: str, options: _Options, verify: bool) -> Compilation:
             passes=options.load_pass or (),
             print_ir_after=printed,
             time_passes=options.time_passes,
+            lnc=options.lnc,
+            max_instructions=options.max_instructions,
         )
 
 
@@ -191,6 +209,9 @@ def compile_command(
         Path | None, typer.Option("-o", "--output", metavar="DIR", help="By default build/FILE.")
     ] = None,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Do not run the result.")] = False,
+    buckets: Annotated[
+        list[str] | None, repeated("--bucket", "SIZE=A,B,...", "A subfolder for each value.")
+    ] = None,
 ) -> None:
     """Write the operators, the rewritten kernel and the plan, and verify them."""
     from gpsimd_compiler.driver.folder import earlier_files
@@ -198,7 +219,13 @@ def compile_command(
     file = options.kernel_file()
     folder = output or Path("build", Path(file.partition(".py:")[0]).name.removesuffix(".py"))
     earlier_files(folder)
-    result = _compile(file, options, verify=not no_verify)
+    if buckets:
+        compiler = partial(gpsimd_compiler.compile_buckets, buckets=_buckets(buckets))
+        results = _compile(compiler, file, options, verify=not no_verify)
+        results.save(folder)
+        show_buckets(results, folder, options.as_json)
+        return
+    result = _compile(gpsimd_compiler.compile, file, options, verify=not no_verify)
     result.save(folder)
     show_compiled(result, folder, options.as_json)
 
@@ -207,7 +234,22 @@ def compile_command(
 @sharing(_Options)
 def explain(options: _Options) -> None:
     """List each region with its source lines, decision, reason and price. Writes nothing."""
-    show_explained(_compile(options.kernel_file(), options, verify=False), options.as_json)
+    file = options.kernel_file()
+    show_explained(_compile(gpsimd_compiler.compile, file, options, verify=False), options.as_json)
+
+
+def _save(path: Path, result: Simulation) -> None:
+    from gpsimd_compiler.driver.arrays import npz_bytes
+    from gpsimd_compiler.files import write_file
+
+    for name in (f"output_{number}" for number in range(len(result.outputs))):
+        if name in result.written:
+            raise InputError(
+                f"expected to save a result as '{name}', found an argument of that name "
+                "that the kernel writes in place",
+                fix=f"rename the parameter '{name}'",
+            )
+    write_file(path, npz_bytes(result.arrays))
 
 
 @app.command()
@@ -226,23 +268,27 @@ def run(
     sizes: _Sizes = None,
     arguments: _Arguments = None,
     offload: _Mode = _Offload.auto,
+    lnc: _Cores = None,
+    max_instructions: MaxInstructions = None,
     toolchain: Toolchain = None,
     write_device_registers: WriteRegisters = False,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
     """Run a kernel or an output folder, and compare the results with its reference."""
-    from gpsimd_compiler.driver.arrays import npz_bytes, read_npz
-    from gpsimd_compiler.files import write_file
+    from gpsimd_compiler.api import command
+    from gpsimd_compiler.bucket_index import expect_no_buckets
+    from gpsimd_compiler.driver.arrays import read_npz
     from gpsimd_compiler.report import verdict
 
     if on is not _On.device and (toolchain or write_device_registers):
         raise InputError("expected --on device with these options, found none", fix="add it")
-    if on is _On.device and sizes:
-        raise InputError("a built kernel has fixed sizes", fix="compile and build with other sizes")
+    if on is _On.device and (sizes or lnc is not None):
+        raise InputError("a built kernel has fixed sizes and cores", fix="compile and build again")
+    expect_no_buckets(Path(target))
     size_values, given = _inputs(sizes, arguments)
     given |= read_npz(inputs) if inputs is not None else {}
-    with users_output_aside(), progress():
+    with users_output_aside(), progress(), command(max_instructions):
         if on is _On.device:
             from gpsimd_compiler.device.device_runs import run_on_device
 
@@ -261,9 +307,10 @@ def run(
                 seed=seed,
                 sizes=size_values,
                 offload=offload.value,
+                lnc=lnc,
             )
     if save is not None:
-        write_file(save, npz_bytes(result.arrays))
+        _save(save, result)
     warn(result.warnings)
     if as_json:
         print_json(result.to_json())

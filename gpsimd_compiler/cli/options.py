@@ -14,6 +14,9 @@ from gpsimd_compiler.diagnostics import InputError
 _Value = TypeVar("_Value")
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+MaxInstructions = Annotated[
+    int | None, typer.Option(metavar="N", help="Stop a trace that grows past this.")
+]
 Debug = Annotated[bool, typer.Option("--debug", help="Show tracebacks.")]
 
 

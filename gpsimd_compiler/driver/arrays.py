@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.frontend.conversion import as_argument
 from gpsimd_compiler.frontend.errors import suggestion
-from gpsimd_compiler.frontend.tracer import TensorSpec
+from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
 
 _SHAPED = re.compile(r"([a-z_0-9]+)\s*\[([\d\s,]*)\]")
 
@@ -56,13 +57,6 @@ def _load(path: Path, kind: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
     )
 
 
-def _as_argument(array: NDArray[Any]) -> object:
-    """An array of no dimensions is a constant."""
-    return (
-        array.item() if array.ndim == 0 else array.astype(array.dtype.newbyteorder("="), copy=False)
-    )
-
-
 def read_npz(path: Path) -> dict[str, object]:
     if not isinstance(loaded := _load(path, ".npz"), dict):
         raise InputError(
@@ -70,18 +64,27 @@ def read_npz(path: Path) -> dict[str, object]:
             where=SourceLine(str(path)),
             fix="save it with numpy.savez(path, NAME=array)",
         )
-    return {name: _as_argument(array) for name, array in loaded.items()}
+    return dict(loaded)
 
 
-def from_bits(given: Mapping[str, object], like: Mapping[str, object]) -> dict[str, object]:
-    """Gives arrays that came as bits the type of the arguments that they replace."""
-    restored = dict(given)
-    for name, value in given.items():
-        if isinstance(value, np.ndarray) and isinstance(model := like.get(name), np.ndarray):
-            array, dtype = cast(NDArray[Any], value), DType.of(cast(NDArray[Any], model).dtype)
-            if dtype is not None and _travels_as_bits(dtype) and array.dtype == dtype.raw.numpy:
-                restored[name] = array.view(dtype.numpy)
-    return restored
+def converted(given: Mapping[str, object], like: Mapping[str, object]) -> dict[str, object]:
+    """As arguments. Bits and 64-bit arrays take the type of the arguments that they replace."""
+    models = tensors_in(like)
+    return {
+        name: map_leaves(name, value, lambda path, leaf: _converted(path, leaf, models.get(path)))
+        for name, value in given.items()
+    }
+
+
+def _converted(name: str, value: object, model: object) -> object:
+    dtype = DType.of(cast(NDArray[Any], model).dtype) if isinstance(model, np.ndarray) else None
+    argument = as_argument(name, value, dtype)
+    if dtype is None or not _travels_as_bits(dtype) or not isinstance(argument, np.ndarray):
+        return cast(object, argument)
+    array = cast(NDArray[Any], argument)
+    # NumPy itself saves these types as bytes without a meaning.
+    is_bits = array.dtype in (dtype.raw.numpy, np.dtype(f"V{dtype.size}"))
+    return array.view(dtype.numpy) if is_bits else array
 
 
 def parse_constant(text: str) -> object:
@@ -97,7 +100,7 @@ def parse_argument(text: str) -> object:
     if text.startswith("@"):
         if isinstance(loaded := _load(Path(text[1:]), ".npy"), dict):
             raise InputError("expected a .npy file, found a .npz", where=SourceLine(text[1:]))
-        return _as_argument(loaded)
+        return loaded
     if (shaped := _SHAPED.fullmatch(text.strip())) is None:
         if re.match(r"\s*\w+\s*\[", text):
             raise InputError(f"expected a tensor such as int32[128,512], found '{text}'")

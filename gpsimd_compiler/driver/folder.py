@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from gpsimd_compiler.bucket_index import INDEX, bucket_folders, has_buckets
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.files import reporting_write_errors
 from gpsimd_compiler.plan_file import PLAN, Plan
@@ -17,8 +18,15 @@ def earlier_files(folder: Path) -> list[str]:
     with reporting_write_errors(folder):
         if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
             return []
+        if has_buckets(folder):
+            names = [name for name in bucket_folders(folder) if (folder / name / PLAN).exists()]
+            return [INDEX, *(f"{n}/{file}" for n in names for file in _planned_files(folder / n))]
+    return _planned_files(folder)
+
+
+def _planned_files(folder: Path) -> list[str]:
     try:
-        return Plan.read(folder / PLAN).data["files"]
+        return list(dict.fromkeys(Plan.read(folder / PLAN).data["files"]))
     except InputError as error:
         found = f"a folder without a valid {PLAN} of ours" if folder.is_dir() else "a file"
         raise InputError(

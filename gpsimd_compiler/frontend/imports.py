@@ -20,6 +20,9 @@ class ImportScope:
 
     def __init__(self, folder: Path, main: ModuleType) -> None:
         self._folder = folder
+        # The neighbours of an installed package are other libraries.
+        package = _top(main.__package__ or "")
+        self._home = folder / package if is_installed(str(folder)) else folder
         self._path = [str(folder)]
         self._modules = {main.__name__: main}
         self._main = main
@@ -32,7 +35,7 @@ class ImportScope:
             sorted(
                 file.relative_to(self._folder)
                 for file in files
-                if file is not None and file.suffix == ".py" and _is_under(file, [self._folder])
+                if file is not None and file.suffix == ".py" and _is_under(file, [self._home])
             )
         )
 
@@ -71,7 +74,7 @@ class ImportScope:
 
     def _take_own_modules(self, new: set[str]) -> None:
         """Other libraries stay imported: many of them cannot be imported a second time."""
-        roots = [Path(entry).absolute() for entry in self._path]
+        roots = [self._home, *(Path(entry).absolute() for entry in self._path[1:])]
         packages = {_top(name) for name in self._modules} | {
             _top(name)
             for name in new

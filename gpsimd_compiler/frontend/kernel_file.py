@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
+import ast
 import copy
 import inspect
 import os
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+import sys
+from collections.abc import Callable, Generator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, cast
 
 import numpy as np
-from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
 from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.frontend.conversion import Form, as_argument, as_array
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import blaming_user, describe, suggestion
 from gpsimd_compiler.frontend.imports import ImportScope, scope_of
+from gpsimd_compiler.frontend.packages import import_root
 from gpsimd_compiler.frontend.stand_in import Kernel
 from gpsimd_compiler.frontend.tracer import definition_of, python_function
+from gpsimd_compiler.frontend.user_output import quiet_if_repeated
 from gpsimd_compiler.frontend.values import items_of
+from gpsimd_compiler.structures import map_leaves
 
 _MODULE_NAME = "__gpsimd_kernel__"
 
@@ -49,7 +54,13 @@ class KernelFile:
     """The parameters that its operators read in HBM."""
     namespace: dict[str, Any] = field(repr=False)
     local_modules: tuple[Path, ...]
-    """The Python files that loading imported from the file's folder or below, relative to it."""
+    """The Python files that loading imported from `root` or below, relative to it."""
+    root: Path
+    """The file's folder, or the one that holds the package that it imports from."""
+    forms: dict[str, Form | None] = field(
+        default_factory=dict[str, Form | None], init=False, repr=False, compare=False
+    )
+    """For each argument that `make_inputs` has given, how, if it had to be converted."""
 
     @property
     def sources(self) -> list[Path]:
@@ -63,9 +74,9 @@ class KernelFile:
         return {"_original", "original_kernel"} <= self.namespace.keys()
 
     def inputs(
-        self, seed: int | Generator = 0, sizes: Mapping[str, object] | None = None
+        self, seed: int | np.random.Generator = 0, sizes: Mapping[str, object] | None = None
     ) -> dict[str, Any]:
-        """The kernel's arguments, from `make_inputs`."""
+        """The kernel's arguments, from `make_inputs`, with tensors as arrays of NKI's types."""
         if self.make_inputs is None:
             raise InputError(
                 "expected a function make_inputs, found none",
@@ -73,15 +84,21 @@ class KernelFile:
                 fix="define make_inputs(rng), or give each argument with --arg",
             )
         sizes = sizes or {}
-        with scope_of(self.namespace), self._blaming(self.make_inputs, "running make_inputs"):
+        with self._running(self.make_inputs, "make_inputs"):
             _expect_sizes(self.make_inputs, sizes)
-            made: object = self.make_inputs(default_rng(seed), **sizes)
+            made: object = self.make_inputs(np.random.default_rng(seed), **sizes)
             if not _is_by_name(made):
                 raise InputError(
                     f"expected make_inputs to return a dict by name, found {describe(made)}",
                     fix="return {parameter name: value}, in the order of the kernel's parameters",
                 )
-            return dict(cast(dict[str, Any], made))
+            given = cast(dict[str, Any], made)
+            return {name: map_leaves(name, each, self._converted) for name, each in given.items()}
+
+    def _converted(self, path: str, value: object) -> object:
+        argument = as_argument(path, value)
+        self.forms[path] = Form.of(value, argument)
+        return argument
 
     def expected(self, inputs: Mapping[str, object]) -> list[NDArray[Any]]:
         """The kernel's results, from `reference`."""
@@ -91,31 +108,51 @@ class KernelFile:
                 where=SourceLine(str(self.path)),
                 fix="define reference(**inputs), which returns a list of the kernel's results",
             )
-        with scope_of(self.namespace), self._blaming(self.reference, "running reference"):
-            returned = self.reference(**{name: _protected(each) for name, each in inputs.items()})
-            results = items_of([returned] if _is_array(returned) else returned)
-            if results is None or not all(map(_is_array, results)):
+        if not self.forms and not any(map(_is_large, inputs.values())):
+            # Only `make_inputs` shows what `reference` expects, even if all arguments were given.
+            with suppress(InputError):
+                self.inputs()
+        with self._running(self.reference, "reference"):
+            returned = self.reference(
+                **{k: map_leaves(k, _protected(v), self._as_made) for k, v in inputs.items()}
+            )
+            items = items_of(returned)
+            # A kernel may leave gaps among its results, and so may its reference.
+            present = [returned] if items is None else [each for each in items if each is not None]
+            results = [as_array(each, "a result") for each in present]
+            if any(result is None for result in results):
                 raise InputError(
                     f"expected reference to return a list of arrays, found {describe(returned)}",
-                    fix="return one NumPy array for each result of the kernel",
+                    fix="return one array or tensor for each result of the kernel",
                 )
-            return list(cast(list[NDArray[Any]], results))
+            return cast(list[NDArray[Any]], results)
 
-    def _blaming(self, function: object, doing: str) -> AbstractContextManager[None]:
-        return blaming_user(definition_of(function) or SourceLine(str(self.path)), doing)
+    def _as_made(self, path: str, value: object) -> object:
+        form = self.forms.get(path)
+        return value if form is None else form.restored(value)
+
+    @contextmanager
+    def _running(self, function: object, name: str) -> Generator[None]:
+        where = definition_of(function) or SourceLine(str(self.path))
+        with (
+            scope_of(self.namespace),
+            blaming_user(where, f"running {name}"),
+            quiet_if_repeated(name),
+        ):
+            yield
 
 
 def _is_by_name(value: object) -> bool:
     return isinstance(value, dict) and all(isinstance(key, str) for key in cast(Any, value))
 
 
-def _is_array(value: object) -> bool:
-    return isinstance(value, np.ndarray)
+def _is_large(value: object) -> bool:
+    return isinstance(value, np.ndarray) and value.nbytes > _LARGEST_COPIED_BYTES
 
 
 def _protected(value: object) -> object:
     """A copy, so that a reference which writes in place, as its kernel may, does no harm."""
-    if isinstance(value, np.ndarray) and value.nbytes > _LARGEST_COPIED_BYTES:
+    if _is_large(value):
         (read_only := cast(NDArray[Any], value).view()).flags.writeable = False
         return read_only
     if isinstance(value, np.ndarray | list | dict):
@@ -144,9 +181,22 @@ def load_kernel_file(spec: str | Path) -> KernelFile:
     path = Path(os.path.abspath(given))
     module = ModuleType(_MODULE_NAME)
     module.__file__ = str(path)
-    scope = ImportScope(path.parent, module)
-    with scope.entered(), blaming_user(SourceLine(str(path)), "loading the file"):
-        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    with blaming_user(SourceLine(str(path)), "reading the file"):
+        tree = compile(source, str(path), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    root = import_root(path, tree)
+    module.__package__ = ".".join(path.parent.relative_to(root).parts)
+    scope = ImportScope(root, module)
+    # A script that parses its command line must not see ours.
+    argv, sys.argv = sys.argv, [str(path)]
+    try:
+        with (
+            scope.entered(),
+            blaming_user(SourceLine(str(path)), "loading the file"),
+            quiet_if_repeated("load"),
+        ):
+            exec(compile(tree, str(path), "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.argv = argv
 
     declared = Declarations(path, source, vars(module))
     kernel = _find_kernel(declared, vars(module), name)
@@ -170,6 +220,7 @@ def load_kernel_file(spec: str | Path) -> KernelFile:
         hbm=declared.mapped(list(parameters)),
         namespace=vars(module),
         local_modules=scope.local_files,
+        root=root,
     )
 
 

@@ -190,7 +190,8 @@ def test_an_unreadable_plan(tmp_path, change, word):
     ("arrays", "words"),
     [
         ({"x": np.zeros((64, 1), np.int32)}, ["int32[128, 1]", "int32[64, 1]"]),
-        ({"x": np.zeros((128, 1), np.int64)}, ["int64[128, 1]"]),
+        ({"x": np.zeros((128, 1), np.int16)}, ["int16[128, 1]"]),
+        ({"x": np.full((128, 1), 1 << 40)}, ["int64", "exactly to int32"]),
         ({"z": np.zeros(1)}, ["'z'"]),
         ({"rounds": np.array(3)}, ["rounds", "20"]),
         ({"x": np.array([None])}, ["in.npz", "pickled"]),
