@@ -1,4 +1,4 @@
-"""Runs benchmarks and writes their tables into docs/performance.md: `./dev bench [NAME...]`.
+"""Runs benchmarks and writes their tables into the docs: `./dev bench [NAME...]`.
 
 A benchmark is a module here whose `tables()` gives Markdown by name. Exits with 1 if a target is
 missed.
@@ -23,20 +23,25 @@ BENCHMARKS = (
     "compaction",
     "examples",
     "pricing",
+    "scale",
     "neff",
+    "library",
 )
-PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
+DOCS = Path(__file__).parent.parent / "docs"
+PAGES = {"library": DOCS / "nki-support.md"}
+"""For the benchmarks whose tables are not in performance.md."""
 
 
 def tables_of(benchmark: str) -> dict[str, str]:
     return import_module(benchmark).tables()
 
 
-def with_table(page: str, name: str, table: str) -> str:
+def with_table(page: Path, name: str, table: str) -> str:
     place = re.compile(rf"(<!-- table: {re.escape(name)} -->\n).*?(<!-- end -->)", re.DOTALL)
-    changed, count = place.subn(lambda found: f"{found[1]}\n{table.strip()}\n\n{found[2]}", page)
+    text = page.read_text()
+    changed, count = place.subn(lambda found: f"{found[1]}\n{table.strip()}\n\n{found[2]}", text)
     if count != 1:
-        sys.exit(f"expected one place for the table '{name}' in {PAGE.name}, found {count}")
+        sys.exit(f"expected one place for the table '{name}' in {page.name}, found {count}")
     return changed
 
 
@@ -50,7 +55,8 @@ def main(names: list[str]) -> bool:
             tables = process.submit(tables_of, benchmark).result()
         for name, table in tables.items():
             print(table, end="\n\n", flush=True)
-            PAGE.write_text(with_table(PAGE.read_text(), name, table))
+            page = PAGES.get(benchmark, DOCS / "performance.md")
+            page.write_text(with_table(page, name, table))
             is_missed |= MISSED in table
     return is_missed
 

@@ -61,7 +61,7 @@ def source_line(op: Operation) -> SourceLine | None:
 
 def kernel_lines(locations: Iterable[Attribute]) -> list[SourceLine]:
     """The lines of the kernel's own body behind these locations, through any helper calls."""
-    return sorted({stack[-1] for location in locations for stack in call_stacks(location)})
+    return sorted({stack[-1] for stack in _distinct_stacks(locations)})
 
 
 def fused(locations: Iterable[Attribute]) -> LocationAttr:
@@ -71,8 +71,13 @@ def fused(locations: Iterable[Attribute]) -> LocationAttr:
 
 def fused_stacks(locations: Iterable[Attribute]) -> LocationAttr:
     """Likewise, but keeping the lines in helpers."""
-    stacks = {stack for location in locations for stack in call_stacks(location)}
-    return _fuse([from_call_stack(stack) for stack in sorted(stacks)])
+    return _fuse([from_call_stack(stack) for stack in sorted(_distinct_stacks(locations))])
+
+
+def _distinct_stacks(locations: Iterable[Attribute]) -> set[tuple[SourceLine, ...]]:
+    # The ops of an unrolled loop share their locations, and hashing one reads all of it.
+    distinct = {id(location): location for location in locations}.values()
+    return {stack for location in distinct for stack in call_stacks(location)}
 
 
 def _fuse(parts: Sequence[LocationAttr]) -> LocationAttr:

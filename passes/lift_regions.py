@@ -70,7 +70,7 @@ class _RegionLifter:
             self._name, [rows], self._inputs, [*outputs.values()], Region(self._block)
         )
         op.premises = {p for step in self._steps for p in self._ranges.facts[step].premises}
-        return located(op, fused({self._ranges.ops[step].location for step in self._steps}))
+        return located(op, fused(self._ranges.ops[step].location for step in self._steps))
 
     def _lift_step(self, step: int, op: nki.InstructionOp) -> SSAValue:
         facts = self._ranges.facts[step]

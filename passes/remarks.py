@@ -31,17 +31,12 @@ def decline(
     flag: str | None = None,
     found: str | None = None,
 ) -> None:
-    remark = irregular.DeclinedOp(
-        sum(not inner.regions and not inner.results for op in ops for inner in op.walk()),
-        reason,
-        price,
-        flag,
-    )
+    nested = [inner for op in ops for inner in (op.walk() if op.regions else (op,))]
+    count = sum(not inner.regions and not inner.results for inner in nested)
+    remark = irregular.DeclinedOp(count, reason, price, flag)
     if found is not None:
         remark.attributes["found"] = StringAttr(found)
-    module.body.block.add_op(
-        located(remark, fused_stacks({inner.location for op in ops for inner in op.walk()}))
-    )
+    module.body.block.add_op(located(remark, fused_stacks(inner.location for inner in nested)))
 
 
 def decline_idiom(

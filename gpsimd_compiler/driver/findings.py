@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from gpsimd_compiler.diagnostics import SourceLine
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
@@ -126,7 +127,15 @@ def _timeline(kernel: nki.KernelOp) -> Timeline:
 
 def _instructions(kernel: nki.KernelOp, places: Places) -> Counter[tuple[Stack, str]]:
     ops = (op for op in kernel.walk() if isinstance(op, nki.InstructionOp | nki.LoopOp))
-    return Counter((stack, op.name) for op in ops if (stack := places.of(op).stack))
+    # Stacks are slow to hash, and the ops of an unrolled loop share their locations.
+    alike: dict[tuple[int, str], list[Operation]] = defaultdict(list)
+    for op in ops:
+        alike[id(op.location), op.name].append(op)
+    counts = Counter[tuple[Stack, str]]()
+    for group in alike.values():
+        if stack := places.of(group[0]).stack:
+            counts[stack, group[0].name] += len(group)
+    return counts
 
 
 class Findings:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import sys
 from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,7 +14,6 @@ from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
-from gpsimd_compiler.driver.emission import ReadablePrinter
 from gpsimd_compiler.driver.pipeline_checks import (
     SEE_STANDARD,
     CheckFinished,
@@ -23,6 +21,7 @@ from gpsimd_compiler.driver.pipeline_checks import (
     check_order,
     preconditions,
 )
+from gpsimd_compiler.driver.printing import printed_with_locations
 from gpsimd_compiler.driver.user_passes import (
     UserPass,
     apply_checked,
@@ -212,5 +211,4 @@ def _dump(each: ModulePass, module: ModuleOp, trial: str | None) -> None:
     """With locations, from which later passes take names and source lines."""
     label = f" [trial: {trial}]" if trial is not None else ""
     header = f"// -----// IR Dump After {type(each).__name__} ({each.name}){label} //----- //"
-    ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
-    print(header, text.getvalue(), "", sep="\n", file=sys.stderr)
+    print(header, printed_with_locations(module), "", sep="\n", file=sys.stderr)

@@ -16,9 +16,12 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.passes.analysis.effort import instruction_count
 from gpsimd_compiler.results import Declined
 
 _LEAST_GAIN_US = 1.0
+_MOST_INSTRUCTIONS = 20_000
+"""A trial costs about as much as the compilation. The remarks name their flags without one."""
 
 
 def _is_table(tensor_name: str, kernel: nki.KernelOp) -> bool:
@@ -56,6 +59,8 @@ def suggestions(
 ) -> Iterator[Declined]:
     """`decided` is the job's module just after `select-regions`, with `offload=auto`."""
     kernel, remarks = nki.only_kernel(decided), irregular.declined(decided)
+    if instruction_count(kernel.walk()) > _MOST_INSTRUCTIONS:
+        return
     flags = {op.flag.data for op in remarks if op.flag is not None}
     flags = {single for flag in flags for single in re.findall(r"--\S+ \S+", flag)}
     named = [

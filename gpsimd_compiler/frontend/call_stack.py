@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import inspect
 import linecache
 import os
 import re
 import sys
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from types import CodeType, FrameType
@@ -86,6 +88,12 @@ class CallStack:
         """The user's current line under its real path, for an error that is found later."""
         function, instruction = self._user_frames()[0]
         return SourceLine(function.code.co_filename, function.line_at(instruction))
+
+    def frames(self) -> Iterator[FrameType]:
+        frame = inspect.currentframe()
+        while frame is not None and frame is not self._entry:
+            yield frame
+            frame = frame.f_back
 
     def _user_frames(self) -> _Stack:
         frames: list[tuple[_Function, int]] = []

@@ -13,10 +13,25 @@ from xdsl.utils.exceptions import VerifyException
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.frontend.call_stack import CallStack
+from gpsimd_compiler.frontend.limit import Budget
 
 _Op = TypeVar("_Op", bound=Operation)
 
 _ACTIVE: ContextVar[Recorder | None] = ContextVar("recorder", default=None)
+_IS_REHEARSAL = ContextVar("is_rehearsal", default=False)
+
+
+@contextmanager
+def rehearsing() -> Generator[None]:
+    """For learning whether the Python of a kernel that was already traced runs in another place.
+
+    The ops of a trace in here are not checked or located, so its IR is of no use.
+    """
+    token = _IS_REHEARSAL.set(True)
+    try:
+        yield
+    finally:
+        _IS_REHEARSAL.reset(token)
 
 
 class _OpenLoop(NamedTuple):
@@ -27,6 +42,8 @@ class _OpenLoop(NamedTuple):
 class Recorder:
     def __init__(self, kernel: nki.KernelOp, call_stack: CallStack) -> None:
         self._call_stack = call_stack
+        self._budget = Budget(call_stack)
+        self._is_rehearsal = _IS_REHEARSAL.get()
         self._kernel = kernel
         self._blocks = [kernel.body.block]
         self._loops: list[_OpenLoop] = []
@@ -35,12 +52,17 @@ class Recorder:
     def active(self) -> Generator[None]:
         token = _ACTIVE.set(self)
         try:
-            yield
+            with self._budget.enforced():
+                yield
         finally:
             _ACTIVE.reset(token)
 
     def add(self, op: _Op, spelled: str) -> _Op:
         """Checks an op and appends it. `spelled` is the function that the user called."""
+        self._budget.spend(op)
+        if self._is_rehearsal:
+            self._blocks[-1].add_op(op)
+            return op
         for operand in op.operands:
             self._bring_into_scope(operand)
         verify(op, spelled)
@@ -97,7 +119,8 @@ class Recorder:
 
 def verify(op: Operation, spelled: str) -> None:
     try:
-        op.verify_()
+        # How an instruction is built already ensures all that its IRDL definition says.
+        nki.InstructionOp.verify_(op) if isinstance(op, nki.InstructionOp) else op.verify_()
     except VerifyException as error:
         raise InputError(f"{spelled}: {error}", fix="change the arguments to agree") from error
 

@@ -40,8 +40,9 @@ def _process(pid: int, name: str, activity: Activity) -> Iterator[dict[str, Any]
 
 
 def chrome_trace(before: Activity, after: Activity, target: str) -> bytes:
+    encoder = json.JSONEncoder(separators=(",", ":"))
     events = ",\n".join(
-        json.dumps(event, separators=(",", ":"))
+        encoder.encode(event)
         for pid, name, activity in ((1, "before", before), (2, "after", after))
         for event in _process(pid, f"{name} (modelled, {target})", activity)
     )

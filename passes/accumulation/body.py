@@ -176,6 +176,8 @@ class _Body:
         if not is_plain(view) or view.buffer.on_chip == (view.index is not None):
             raise _unknown(self._op)
         if view.index is not None:
+            if not view.index.is_plain:
+                raise _unknown(self._op)
             return self._cells(view) if view.index.per_row else self._block(view, view.index)
         if view.tensor not in self._tiles:
             self._carry(view)
@@ -240,7 +242,7 @@ class _Body:
                 self._tiles[dst.tensor] = np.full((3, math.prod(dst.storage.shape)), -1)
             self._tiles[dst.tensor][:, offsets(dst)] = values
             return
-        if dst.buffer.on_chip or dst.index is None or not dst.index.per_row:
+        if dst.buffer.on_chip or not (dst.index and dst.index.per_row and dst.index.is_plain):
             raise _unknown(self._op)
         old, new = self._cells(dst), self._only(values)
         if not isinstance(new, _Cell) or replace(new, weight=None) != self._only(old):

@@ -136,6 +136,8 @@ class Bounds:
             raise Declined(_UNKNOWN)
         if (index := src.index) is None and not history.is_frozen(src.tensor):
             raise Declined(_UNKNOWN)
+        if index is not None and not index.is_plain:
+            raise Declined(_UNKNOWN)
         table, places = history.contents(src.tensor).view(src.dtype.numpy), offsets(src)
         self.tables.add(history.names[src.tensor])
         if index is None:

@@ -9,13 +9,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import cast
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.schedule import is_pinned
 from gpsimd_compiler.passes.analysis.footprints import (
     WHOLE,
     Footprint,
@@ -30,8 +32,13 @@ NOBODY = -1
 SEVERAL = -2
 """In place of a lane's writer: its rows or its bytes have different ones."""
 
+_KEPT_FOOTPRINTS = 512
 
-@dataclass(frozen=True)
+_Event = tuple[int, bool, nki.Access]
+"""The position of a step, and whether this is the access's write or its read."""
+
+
+@dataclass(slots=True)
 class Step:
     accesses: Sequence[nki.Access]
     uses_hidden_state: bool = False
@@ -40,13 +47,14 @@ class Step:
     def of(op: Operation) -> Step:
         if not op.regions:
             accesses = list(op.accesses()) if isinstance(op, nki.ArgumentsOp) else []
-            return Step(accesses, isinstance(op, nki.InstructionOp) and op.uses_hidden_state)
+            is_stateful = isinstance(op, nki.InstructionOp) and op.uses_hidden_state
+            return Step(accesses, is_stateful or is_pinned(op))
         inner = [a for o in op.walk() if isinstance(o, nki.ArgumentsOp) for a in o.accesses()]
         # The body may not run at all, so none of its writes is certain.
         return Step([a._replace(effect=a.effect | nki.Effect.READ) for a in inner], True)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Read:
     """Who last wrote the bytes of a view."""
 
@@ -66,7 +74,7 @@ class Read:
         return [*self.writers] * self.view.lanes if self.by_lane is None else self.by_lane.tolist()
 
 
-@dataclass
+@dataclass(slots=True)
 class Edges:
     """The earlier steps that one step must follow."""
 
@@ -86,34 +94,36 @@ class Edges:
 
 def dependences(steps: Sequence[Step]) -> list[Edges]:
     """The edges of each step, in terms of positions in `steps`."""
-    by_storage: dict[Hashable, list[tuple[int, nki.Access]]] = defaultdict(list)
+    by_storage: dict[Hashable, list[_Event]] = defaultdict(list)
     for position, step in enumerate(steps):
+        # Within a step, everything is read before anything is written.
         for access in step.accesses:
-            by_storage[storage_of(access.target)].append((position, access))
-    edges = [Edges() for _ in steps]
-    for accesses in by_storage.values():
-        _trace_storage(accesses, edges)
+            if _reads(access):
+                by_storage[storage_of(access.target)].append((position, False, access))
+        for access in step.accesses:
+            if access.effect is not nki.Effect.READ:
+                by_storage[storage_of(access.target)].append((position, True, access))
+    edges = [Edges([], set(), set(), set()) for _ in steps]
+    for events in by_storage.values():
+        _trace_storage(events, edges)
     stateful = [position for position, step in enumerate(steps) if step.uses_hidden_state]
     for earlier, later in pairwise(stateful):
         edges[later].after_writes.add(earlier)
     for position, edge in enumerate(edges):
         for steps_before in (edge.after_writes, edge.overwrites_writes, edge.overwrites_reads):
-            steps_before -= {position, NOBODY}
+            if steps_before:
+                steps_before -= {position, NOBODY}
     return edges
 
 
-def _trace_storage(accesses: list[tuple[int, nki.Access]], edges: list[Edges]) -> None:
-    views = [reach(a.target) for _, a in accesses if isinstance(a.target, nki.View)]
-    is_written = any(nki.Effect.WRITE in access.effect for _, access in accesses)
-    # Most tiles are only ever used whole, and then one cell will do.
-    grid = Grid.fitting(views if is_written and len(set(views)) > 1 else [])
-    history = _History(grid.shape) if grid.shape != (1, 1) else _OneCell()
-    # Within a step, everything is read before anything is written.
-    events = [(position, False, a) for position, a in accesses if _reads(a)]
-    events += [(position, True, a) for position, a in accesses if nki.Effect.WRITE in a.effect]
-    for position, writes, access in sorted(events, key=lambda event: event[:2]):
+def _trace_storage(events: list[_Event], edges: list[Edges]) -> None:
+    grid = _grid(events)
+    has_cells = grid.shape != (1, 1)
+    history = _History(grid.shape) if has_cells else _OneCell()
+    footprint_of = lru_cache(_KEPT_FOOTPRINTS)(grid.footprint) if has_cells else None
+    for position, writes, access in events:
         target, edge = access.target, edges[position]
-        footprint = WHOLE if isinstance(target, SSAValue) else grid.footprint(reach(target))
+        footprint = WHOLE if footprint_of is None else footprint_of(reach(cast(nki.View, target)))
         writers = history.writers(footprint)
         if writes:
             edge.overwrites_writes |= writers
@@ -127,14 +137,25 @@ def _trace_storage(accesses: list[tuple[int, nki.Access]], edges: list[Edges]) -
             edge.reads.append(Read(access.parameter, target, writers, by_lane))
 
 
+def _grid(events: list[_Event]) -> Grid:
+    """Most tiles are only ever used whole, and then one cell will do."""
+    views = [reach(a.target) for _, _, a in events if isinstance(a.target, nki.View)]
+    if all(view == views[0] for view in views[1:]) or not any(writes for _, writes, _ in events):
+        return Grid()
+    return Grid.fitting(list(dict.fromkeys(views)))
+
+
 def _reads(access: nki.Access) -> bool:
     """A write at a run-time index leaves most of what it could reach as it was."""
     is_indexed = isinstance(access.target, nki.View) and access.target.index is not None
-    return is_indexed or nki.Effect.READ in access.effect
+    return is_indexed or access.effect is not nki.Effect.WRITE
 
 
 def _distinct(cells: Indices) -> frozenset[int]:
-    return frozenset((cells.ravel() if cells.size <= 256 else np.unique(cells)).tolist())
+    if cells.size <= 256:
+        return frozenset(cells.ravel().tolist())
+    first = int(cells.flat[0])
+    return frozenset([first, *np.unique(cells[cells != first]).tolist()])
 
 
 class _OneCell:
@@ -174,7 +195,8 @@ class _History:
     def read(self, position: int, footprint: Footprint) -> None:
         links = self._latest_link[footprint]
         distinct = sorted(_distinct(links))
-        self._latest_link[footprint] = len(self._links) + np.searchsorted(distinct, links)
+        ranks = np.searchsorted(distinct, links) if len(distinct) > 1 else 0
+        self._latest_link[footprint] = len(self._links) + ranks
         self._links += [(position, link) for link in distinct]
 
     def write(self, position: int, footprint: Footprint) -> Iterable[int]:

@@ -8,6 +8,7 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.schedule import is_pinned
 from gpsimd_compiler.passes.analysis.dependences import Edges, Step, dependences
 from gpsimd_compiler.target import TRN3, Target
 
@@ -18,7 +19,7 @@ def sbuf_budget(target: Target) -> int:
 
 
 def writes_only_tiles(op: Operation) -> bool:
-    if not isinstance(op, nki.InstructionOp) or op.uses_hidden_state:
+    if not isinstance(op, nki.InstructionOp) or op.uses_hidden_state or is_pinned(op):
         return False
     written = [access.target for access in op.accesses() if nki.Effect.WRITE in access.effect]
     return all(isinstance(view, nki.View) and view.buffer.on_chip for view in written)
@@ -37,7 +38,8 @@ def live_steps(roots: Sequence[bool], edges: Sequence[Edges]) -> set[int]:
     live: set[int] = set()
     for step in reversed(range(len(roots))):
         if roots[step] or step in live:
-            live |= {step, *edges[step].after_writes}
+            live.add(step)
+            live |= edges[step].after_writes
     return live
 
 

@@ -81,7 +81,8 @@ class _Growth:
         self._write_depth: dict[int, int] = {}
         self.region_of: dict[int, _Region] = {}
         for step in reversed(range(len(ranges.ops))):
-            self._visit(step)
+            if not isinstance(ranges.ops[step], nki.AllocOp):
+                self._visit(step)
 
     def _direct_sources(self, step: int) -> set[int]:
         direct, indirect = set[int](), set[int]()
@@ -161,6 +162,8 @@ def _absorb_constants(ranges: KernelRanges, region_of: dict[int, _Region]) -> No
 
 def grow_regions(ranges: KernelRanges, candidates: set[int]) -> list[list[int]]:
     """The steps of each region in program order. Regions that only copy are left out."""
+    if not candidates:
+        return []
     region_of = _Growth(ranges, candidates).region_of
     computing = {region for step, region in region_of.items() if _computes(ranges, step)}
     _absorb_constants(ranges, region_of)

@@ -22,7 +22,7 @@ from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
 from gpsimd_compiler.target import Timing
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Slot:
     """What an engine does for an op, in modelled nanoseconds from the kernel's start."""
 
@@ -93,6 +93,8 @@ class _Scheduler:
         self._ops, self._edges, self._costs, self._timing = ops, edges, costs, timing
         self._start, self._free = start, dict.fromkeys(Engine, start)
         self._last: dict[int, Slot] = {}
+        self._waits = {engine: wait_ns(engine, timing) for engine in Engine}
+        self._awaits: dict[int, list[Slot]] = {}
         self._waited_until: dict[tuple[Engine, Engine], float] = defaultdict(float)
         self._before = {step: [p for p in edges[step].predecessors if p in costs] for step in costs}
         self._coming: dict[Engine, list[tuple[float, int]]] = {engine: [] for engine in Engine}
@@ -129,11 +131,12 @@ class _Scheduler:
 
     def _release(self, step: int) -> None:
         engine, timing = self._costs[step].engine, self._timing
-        wait = wait_ns(engine, timing)
+        wait = self._waits[engine]
+        self._awaits[step] = awaited = self._awaited(step)
         ready = max(
             (
                 slot.end + (timing.dma_wait_ns if slot.engine is Engine.dma else wait)
-                for slot in self._awaited(step)
+                for slot in awaited
             ),
             default=self._start,
         )
@@ -153,7 +156,7 @@ class _Scheduler:
     def _needs_new_wait(self, step: int) -> bool:
         """Semaphores count, so a wait for one instruction covers its engine's earlier ones."""
         engine, is_new = self._costs[step].engine, False
-        for slot in self._awaited(step):
+        for slot in self._awaits.pop(step):
             if slot.released > self._waited_until[engine, slot.engine]:
                 self._waited_until[engine, slot.engine], is_new = slot.released, True
         return is_new

@@ -91,7 +91,7 @@ def is_gather(op: Operation) -> bool:
     if not nki.is_instruction(op, "dma_copy"):
         return False
     dst, src = (cast(nki.InstructionOp, op).view(name) for name in ("dst", "src"))
-    if src.index is None or not src.index.per_row or src.buffer.on_chip:
+    if src.index is None or not (src.index.per_row and src.index.is_plain) or src.buffer.on_chip:
         return False
     return dst.buffer is nki.Buffer.sbuf and dst.index is None and dst.rows == src.rows
 

@@ -36,6 +36,8 @@ class Table(NamedTuple):
     def indexed_by(view: nki.View) -> Table | None:
         if view.buffer.on_chip or view.index is None or not view.index.per_row:
             return None
+        if not view.index.is_plain:
+            return None
         stride, rest = divmod(view.index.stride, view.dtype.size)
         if rest or not view.is_dense or stride < view.lanes or view.offset < 0:
             return None
