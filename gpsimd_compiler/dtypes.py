@@ -68,11 +68,6 @@ class DType(StrEnum):
         """Whether one element holds four numbers."""
         return self.value.endswith("_x4")
 
-    @cached_property
-    def is_storage_only(self) -> bool:
-        """Whether we know how to move it, but not how an engine converts to it."""
-        return self in _HELD_AS or self is DType.float8_e8m0fnu
-
     @property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer type."""

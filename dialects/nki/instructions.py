@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import operator
+from abc import ABCMeta
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -42,17 +42,28 @@ class Access(NamedTuple):
 
 
 class _Decoded(NamedTuple):
-    key: tuple[object, ...]
+    operands: Sequence[SSAValue]
+    properties: dict[str, Attribute]
     given: dict[str, Argument]
     accesses: tuple[Access, ...]
 
 
-class ArgumentsOp(IRDLOperation):
+class _PlainInstanceCheck(ABCMeta):
+    """No op is registered as a virtual subclass, and looking for those slows every analysis."""
+
+    __instancecheck__ = type.__instancecheck__
+
+
+class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
     """An op that takes named arguments, as a Python function does. Defaults are not stored."""
 
     SIGNATURE: ClassVar[Signature]
 
     storage = var_operand_def()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._known: _Decoded | None = None
 
     @classmethod
     def of(cls, arguments: Arguments, regions: Sequence[Region] = ()) -> Self:
@@ -74,14 +85,14 @@ class ArgumentsOp(IRDLOperation):
 
     def _decoded(self) -> _Decoded:
         """Analyses ask for the arguments often, so they are kept until the op changes."""
-        key = (*self.operands, *self.properties.values())
-        known: _Decoded | None = getattr(self, "_known", None)
+        known = self._known
+        # xDSL replaces the tuple of operands whenever one changes.
         if (
             known is None
-            or len(key) != len(known.key)
-            or not all(map(operator.is_, key, known.key))
+            or known.operands is not self._operands
+            or known.properties != self.properties
         ):
-            known = self._known = _decode(self, key)
+            known = self._known = _Decoded(self._operands, dict(self.properties), *_decode(self))
         return known
 
     @property
@@ -132,7 +143,7 @@ class ArgumentsOp(IRDLOperation):
         return op
 
 
-def _decode(op: ArgumentsOp, key: tuple[object, ...]) -> _Decoded:
+def _decode(op: ArgumentsOp) -> tuple[dict[str, Argument], tuple[Access, ...]]:
     operands, accesses = tuple(op.operands), list[Access]()
     given = {
         parameter.name: load_argument(stored, operands)
@@ -141,12 +152,14 @@ def _decode(op: ArgumentsOp, key: tuple[object, ...]) -> _Decoded:
     }
     for parameter in op.SIGNATURE.parameters:
         argument, effect = given.get(parameter.name), parameter.effect
+        if argument is None:
+            continue
         if effect is Effect.WRITE and given.get("oob_mode") == "skip":
             effect = Effect.UPDATE
         for target in argument if isinstance(argument, list) else [argument]:
             if isinstance(target, View | SSAValue):
                 accesses += _with_indices(Access(parameter.name, target, effect))
-    return _Decoded(key, given, tuple(accesses))
+    return given, tuple(accesses)
 
 
 def _key(parameter: str) -> str:

@@ -209,3 +209,22 @@ def nc_stream_shuffle(arguments: Arguments) -> None:
         raise VerifyException(f"expected 32 partition numbers in 'shuffle_mask', found {mask!r}")
     rows, lanes = _view(arguments, "dst").rows, _view(arguments, "src").lanes
     _expect_shape(arguments, "dst", rows, lanes, "the columns of 'src'")
+
+
+def bn_stats(arguments: Arguments) -> None:
+    alike("data")(arguments)
+    _expect_shape(arguments, "dst", _view(arguments, "data").rows, 6, "two triples of statistics")
+
+
+def bn_aggr(arguments: Arguments) -> None:
+    data = _view(arguments, "data")
+    _expect_shape(arguments, "data", data.rows, -(-data.lanes // 3) * 3, "triples of statistics")
+    _expect_shape(arguments, "dst", data.rows, 2, "a mean and a variance")
+
+
+def topk(arguments: Arguments) -> None:
+    alike("val_dst", "idx_dst")(arguments)
+    src, kept, count = _view(arguments, "src"), _view(arguments, "val_dst").lanes, arguments["n"]
+    _expect_shape(arguments, "val_dst", src.rows, kept, "the partitions of 'src'")
+    if not kept <= cast(float, count) <= 16 * src.lanes:
+        raise VerifyException(f"expected 'n' from {kept} to {16 * src.lanes}, found {count}")

@@ -165,8 +165,8 @@ _ROWS = [
     _row("tensor_tensor_scan", shapes.alike("dst", "data0", "data1", per_row=["initial"]), _DST,
          _read("data0"), _read("data1"), _scalar("initial"), _operator("op0"), _operator("op1"),
          _REVERSE0, _REVERSE1),
-    _row("bn_stats", None, _DST, _read("data")),
-    _row("bn_aggr", None, _DST, _read("data")),
+    _row("bn_stats", shapes.bn_stats, _DST, _read("data")),
+    _row("bn_aggr", shapes.bn_aggr, _DST, _read("data")),
     # Tensor Engine
     _row("nc_matmul", shapes.nc_matmul, _update("dst"), _read("stationary"), _read("moving"),
          _literal("is_stationary_onezero", False), _literal("is_moving_onezero", False),
@@ -189,7 +189,7 @@ _ROWS = [
     _row("nc_n_gather", shapes.nc_n_gather, _DST, _read("data"), _read("indices")),
     _row("local_gather", None, _update("dst"), _read("src_buffer"), _read("index"),
          _number("num_elem_per_idx", 1), _number("num_valid_indices", None)),
-    _row("topk", None, _update("val_dst"), _update("idx_dst"), _read("src"), _number("n")),
+    _row("topk", shapes.topk, _update("val_dst"), _update("idx_dst"), _read("src"), _number("n")),
     _row("nc_stream_shuffle", shapes.nc_stream_shuffle, _update("dst"), _read("src"),
          _literal("shuffle_mask")),
     _row("sequence_bounds", None, _DST, _read("segment_ids")),
@@ -225,6 +225,9 @@ _ROWS = [
     _rank_query("collective_permute_implicit_current_processing_rank_id", _number("iteration_id"),
                 _GROUP, _number("channel_id", 0)),
     _rank_query("rank_id"),
+    # Debugging
+    Signature("device_print", (_literal("print_prefix"), _read("tensor"), _NAME), stateful=True,
+              module="nki.language"),
     # Registers
     Signature("register_move", (Parameter("dst", Kind.REGISTER, Effect.WRITE),
                                 Parameter("src", Kind.REGISTER | Kind.NUMBER))),

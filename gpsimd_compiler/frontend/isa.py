@@ -17,7 +17,7 @@ from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.older_spellings import OLDER_SPELLINGS, Call
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.replica_groups import ReplicaGroup
-from gpsimd_compiler.frontend.scheduling import NkiInstruction
+from gpsimd_compiler.frontend.scheduling import NkiInstruction, issue
 from gpsimd_compiler.frontend.tensor import NkiTensor, VirtualRegister, as_tensor
 from gpsimd_compiler.frontend.values import as_integer, as_literal, items_of, plain
 
@@ -44,7 +44,7 @@ def record(instruction: str, /, *positional: object, **keywords: object) -> NkiI
     spelled = _spelled(signature)
     given = bind(spelled, signature.names, signature.required, positional, keywords)
     op = nki.instruction(instruction, **as_arguments(signature, given, spelled))
-    return NkiInstruction(recorder().add(op, spelled))
+    return issue(op, spelled)
 
 
 def _spelled(signature: Signature) -> str:
@@ -59,7 +59,7 @@ def _record_query(
     spelled, register = _spelled(signature), register_alloc()
     given = bind(spelled, signature.names, signature.required, positional, keywords)
     arguments = as_arguments(signature, given | {signature.returns: register}, spelled)
-    recorder().add(nki.instruction(signature.name, **arguments), spelled)
+    issue(nki.instruction(signature.name, **arguments), spelled)
     return register
 
 

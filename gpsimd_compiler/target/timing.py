@@ -22,6 +22,8 @@ class Timing:
     vector_reduce_cycles: Sourced[float, "[aws] per element of a reduction or a search"] = 1
     vector_scan_cycles: Sourced[float, "[aws] per element of a scan or a predicated copy"] = 2
     vector_reciprocal_cycles: Sourced[float, "[aws] per element"] = 8
+    vector_quantize_cycles: Sourced[float, "[guess] per element of quantize_mx, as a copy"] = 1
+    random_cycles: Sourced[float, "[guess] per random number on any engine, as a fill"] = 1
     narrow_speedup: Sourced[float, "[aws] of element-wise work on tiles of 16 bits or less"] = 2
     vector_wait_ns: Sourced[float, "[derived] from a producer's end to the start"] = 41
 
@@ -62,6 +64,10 @@ class Timing:
     dma_least_bytes: Sourced[float, "[aws] a shorter descriptor is no faster"] = 256
     dma_least_ns: Sourced[float, "[derived] from the first packet to the last"] = 200
     dma_wait_ns: Sourced[float, "[derived] from the last packet to a consumer's start"] = 675
+
+    barrier_ns: Sourced[float, "[guess] core_barrier, as the wait for a DMA"] = 675
+    collective_start_ns: Sourced[float, "[guess] about ten times the start of a DMA"] = 12000
+    collective_bytes_per_ns: Sourced[float, "[guess] as four DMA engines"] = 132
 
     loop_trip_ns: Sourced[float, "[derived] 2.41 us, less the add in that loop"] = 1884
     loop_entry_ns: Sourced[float, "[derived] 13 us, less a trip, two loads and a store"] = 6200

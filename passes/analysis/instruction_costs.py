@@ -55,7 +55,7 @@ class Cost(NamedTuple):
         return self.transfer.delay + self.transfer.span.lasts
 
 
-_ON_SCALAR = {"activation", "activation_reduce"}
+_ON_SCALAR = {"activation", "activation_reduce", "activate2"}
 _GATHERS = {"nc_n_gather", "local_gather"}
 _ON_GPSIMD = _GATHERS | {
     "iota", "affine_select", "topk", "nonzero_with_count", "tensor_partition_reduce",
@@ -63,6 +63,7 @@ _ON_GPSIMD = _GATHERS | {
 }  # fmt: skip
 _REDUCTIONS = {"tensor_reduce", "max8", "nc_find_index8", "nc_match_replace8", "bn_stats"}
 _SCANS = {"tensor_tensor_scan", "tensor_copy_predicated", "select_reduce"}
+_RANDOM = {"rng", "rand2", "dropout"}
 _PAIRS = {"tensor_tensor", "scalar_tensor_tensor"}
 
 
@@ -81,15 +82,19 @@ def cost_of(op: Operation, timing: Timing) -> Cost | None:
         return _call(op, timing)
     if not isinstance(op, nki.InstructionOp):
         return None
-    if op.instruction.startswith("register_"):
+    if op.instruction.startswith("register_") or op.SIGNATURE.returns is not None:
         return _plain(Engine.sync, timing.register_ns, timing.register_ns)
-    if op.instruction.startswith("dma_"):
+    if op.instruction.startswith("dma_") or op.instruction in ("sendrecv", "device_print"):
         return _dma(op, timing)
+    if op.instruction == "core_barrier":
+        return _plain(_engine(op), timing.barrier_ns, timing.barrier_ns)
     tiles = [
         access.target
         for access in op.accesses()
         if isinstance(access.target, nki.View) and not access.parameter.endswith(".index")
     ]
+    if op.SIGNATURE.communicates:
+        return _collective(tiles, timing)
     match _engine(op):
         case Engine.tensor:
             return _matmul(op, timing)
@@ -105,7 +110,9 @@ def _plain(engine: Engine, holds: float, lasts: float) -> Cost:
 
 def _engine(op: nki.InstructionOp) -> Engine:
     name, arguments = op.instruction, op.arguments
-    if name == "nc_matmul" or (name == "nc_transpose" and op.view("dst").buffer is nki.Buffer.psum):
+    if name in ("nc_matmul", "nc_matmul_mx"):
+        return Engine.tensor
+    if name == "nc_transpose" and op.view("dst").buffer is nki.Buffer.psum:
         return Engine.tensor
     if (chosen := arguments.get("engine")) in ("vector", "scalar", "gpsimd"):
         return Engine[cast(str, chosen)]
@@ -135,6 +142,10 @@ def _vector_element_cycles(name: str, timing: Timing) -> float:
         return timing.vector_reduce_cycles
     if name in _SCANS:
         return timing.vector_scan_cycles
+    if name in _RANDOM:
+        return timing.random_cycles
+    if name == "quantize_mx":
+        return timing.vector_quantize_cycles
     if name == "reciprocal":
         return timing.vector_reciprocal_cycles
     return timing.vector_pair_cycles if name in _PAIRS else timing.vector_element_cycles
@@ -144,6 +155,8 @@ def _on_gpsimd(op: nki.InstructionOp, tiles: list[nki.View], timing: Timing) -> 
     lanes, each = max((tile.lanes for tile in tiles), default=1), timing.gpsimd_compare_cycles
     if op.instruction in _GATHERS:
         lanes, each = op.view("dst").lanes, timing.gpsimd_gather_cycles
+    elif op.instruction in _RANDOM:
+        each = timing.random_cycles
     elif op.instruction == "topk":
         each = timing.gpsimd_topk_cycles
     elif op.instruction in ("iota", "affine_select", "memset", "tensor_copy"):
@@ -163,6 +176,8 @@ def _matmul(op: nki.InstructionOp, timing: Timing) -> Cost:
         stationary, columns = op.view("data"), op.view("data").rows
     else:
         stationary, columns = op.view("stationary"), op.view("moving").lanes
+        if op.arguments.get("perf_mode") == "double_row":
+            columns //= 2
     slowdown = timing.tensor_float32_slowdown if stationary.dtype is DType.float32 else 1
     moving = slowdown * max(timing.tensor_least_cycles, columns)
     loading = slowdown * timing.tensor_load_cycles * stationary.lanes
@@ -188,7 +203,7 @@ def _dma(op: nki.InstructionOp, timing: Timing) -> Cost:
     elif op.arguments.get("dge_mode") in ("hwdge", "none"):
         engine, issue = Engine.sync, timing.hardware_issue_ns
 
-    moved = max(_charged_bytes(view, timing) for view in views) * (len(views) - 1)
+    moved = max(_charged_bytes(view, timing) for view in views) * max(len(views) - 1, 1)
     partitions = min((view.rows for view in views if view.buffer.on_chip), default=TRN3.partitions)
     engines = -(-partitions * timing.dma_engines // TRN3.partitions)
     holds = moved / (timing.dma_engines * timing.dma_engine_bytes_per_ns)
@@ -196,6 +211,14 @@ def _dma(op: nki.InstructionOp, timing: Timing) -> Cost:
     if indices and op.instruction == "dma_compute":
         lasts += timing.indirect_update_ns
     return _plain(engine, issue, issue)._replace(transfer=Transfer(delay, Span(holds, lasts)))
+
+
+def _collective(tiles: list[nki.View], timing: Timing) -> Cost:
+    """Half of what it names goes each way. Other ranks are taken to be ready."""
+    moved = sum(tile.size * tile.dtype.size for tile in tiles) / 2
+    lasts, issue = moved / timing.collective_bytes_per_ns, timing.direct_issue_ns
+    transfer = Transfer(timing.collective_start_ns, Span(lasts, lasts))
+    return _plain(Engine.gpsimd, issue, issue)._replace(transfer=transfer)
 
 
 def _charged_bytes(view: nki.View, timing: Timing) -> float:

@@ -75,9 +75,11 @@ class _Outcome(NamedTuple):
 
 
 class KernelRanges:
-    def __init__(self, kernel: nki.KernelOp) -> None:
-        self.ops = irregular.standing_ops(kernel)
+    def __init__(self, kernel: nki.KernelOp, ops: list[Operation] | None = None) -> None:
+        """`ops` narrows it to some of the kernel's ops, with every writer of what matters."""
+        self.ops = irregular.standing_ops(kernel) if ops is None else ops
         self.edges = dependences([Step.of(op) for op in self.ops])
+        self._shares_hbm = kernel.core is not None
         self._assumed = nki.assumptions(kernel)
         self._names: dict[SSAValue, str] = {arg: name for name, arg in kernel.tensors.items()}
         self._declared = {op.tensor: op.bounds for op in self.ops if isinstance(op, nki.RangeOp)}
@@ -168,6 +170,8 @@ class KernelRanges:
             return (any_element(view.dtype),)
         if read.is_untouched:
             return self._initial(read, facts)
+        if self._shares_hbm and not view.buffer.on_chip:
+            return (any_element(view.dtype),)  # The other core may have written it since.
         found = {writer: self._result_as(writer, view.dtype, facts) for writer in read.writers}
         if NOBODY in found:
             found[NOBODY] = self._initial(read, facts)
@@ -176,7 +180,7 @@ class KernelRanges:
         if is_tile and len(found) == 1 and written[0] is not None and same_lanes(written[0], view):
             return next(iter(found.values()))
         anywhere = hull(one for writer in sorted(found) for one in found[writer])
-        if not is_tile:
+        if not is_tile or all(lanes == (anywhere,) for lanes in found.values()):
             return (anywhere,)
         return compact(
             anywhere if origin is None else lane(found[origin[0]], origin[1])
@@ -213,7 +217,9 @@ class KernelRanges:
 
     def _table(self, read: Read) -> Table | None:
         view, index = read.view, read.view.index
-        if index is None or not index.per_row or view.lanes > MOST_DISTINCT_LANES:
+        if index is None or not (index.per_row and index.is_plain):
+            return None
+        if view.lanes > MOST_DISTINCT_LANES:
             return None
         if not read.is_untouched or (contents := self._contents.get(view.tensor)) is None:
             return None

@@ -18,6 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.nki.schedule import PINNED, is_pinned
 from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
@@ -48,6 +49,9 @@ DENSE = Obstacle(
 
 _ORDER_FREE = frozenset({"add", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"})
 _LEAST_NORMAL = float(np.finfo(np.float32).smallest_normal)
+_FLOAT_WORK = frozenset(
+    {"nc_matmul", "reciprocal", "activate2", "exponential", "bn_stats", "bn_aggr"}
+)
 _NOT_COMPUTE = ("dma_", "register_", "memset", "iota")
 
 
@@ -70,12 +74,14 @@ def _operators(op: nki.InstructionOp) -> list[str]:
 
 def form_obstacle(op: nki.InstructionOp) -> Obstacle | None:
     """What stops `semantics.lift` from describing the instruction, whatever its operands hold."""
+    if op.SIGNATURE.communicates or op.SIGNATURE.module != "nki.isa":
+        return MOVES_DATA
     if not all(has_ranges(tile.dtype) for tile in _tiles(op)):
         return MOVES_DATA if op.instruction.startswith(_NOT_COMPUTE) else DENSE
     if op.instruction not in LIFTED_INSTRUCTIONS:
         if op.instruction.startswith(_NOT_COMPUTE):
             return MOVES_DATA
-        is_dense = op.instruction in ("nc_matmul", "reciprocal")
+        is_dense = op.instruction in _FLOAT_WORK
         return DENSE if is_dense else Obstacle(f"no operator is generated for {op.instruction}")
     if any(name not in LIFTED_OPERATORS for name in _operators(op)):
         return DENSE
@@ -149,6 +155,8 @@ def placement_obstacle(op: nki.InstructionOp, tiles: Mapping[str, nki.View]) -> 
             return Obstacle("GPSIMD cannot reach PSUM")
         if view.buffer is not nki.Buffer.sbuf or view.index is not None or view.rows != dst.rows:
             return MOVES_DATA
+    if is_pinned(op):
+        return Obstacle(PINNED)
     if op.arguments["name"] is not None:
         return Obstacle("it has a name, by which a schedule may refer to it")
     return None
@@ -166,8 +174,10 @@ def overlap_obstacle(dst: nki.View, sources: Iterable[nki.View]) -> Obstacle | N
 
 
 def _overlaps_partly(dst: nki.View, src: nki.View) -> bool:
+    if storage_of(dst) != storage_of(src) or dst == src:
+        return False
     shift = first_partition(dst) - first_partition(src)
-    if storage_of(dst) != storage_of(src) or not -dst.rows < shift < src.rows:
+    if not -dst.rows < shift < src.rows:
         return False
     written, read = ((lane_offsets(v)[:, None] + np.arange(v.dtype.size)) for v in (dst, src))
     is_in_place = shift == 0 and np.array_equal(written, read)

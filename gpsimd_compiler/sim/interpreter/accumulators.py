@@ -14,7 +14,15 @@ from gpsimd_compiler.sim.interpreter.reductions import reduce_rows
 from gpsimd_compiler.sim.interpreter.tiles import Array, marked
 from gpsimd_compiler.target import TRN3
 
-_IDENTITIES = {"add": 0, "subtract": 0, "multiply": 1, "maximum": -math.inf, "minimum": math.inf}
+_IDENTITIES = {
+    "add": 0,
+    "subtract": 0,
+    "multiply": 1,
+    "maximum": -math.inf,
+    "minimum": math.inf,
+    "abs_max": 0,
+    "abs_min": math.inf,
+}
 
 
 class Accumulators:

@@ -14,6 +14,7 @@ from gpsimd_compiler.sim.interpreter.floats import (
     fused_multiply_add,
 )
 from gpsimd_compiler.sim.interpreter.notes import Notes, Unspecified
+from gpsimd_compiler.sim.interpreter.reductions import choose
 from gpsimd_compiler.sim.interpreter.tiles import Array, union
 
 _GELU_SLOPE = 1.702
@@ -43,6 +44,14 @@ def _gelu_tanh(x: Array) -> Array:
     return x * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))) / 2
 
 
+_EXACT: dict[str, np.ufunc] = {
+    "sign": np.sign,
+    "negative": np.negative,
+    "ceil": np.ceil,
+    "floor": np.floor,
+    "trunc": np.trunc,
+}
+
 # The device approximates these, so results are compared with a tolerance. We use float64.
 _APPROXIMATED: dict[str, Callable[[Array], Array]] = {
     "exp": np.exp,
@@ -51,6 +60,8 @@ _APPROXIMATED: dict[str, Callable[[Array], Array]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
     "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
     "arctan": np.arctan,
     "tanh": np.tanh,
     "sigmoid": _sigmoid,
@@ -67,39 +78,50 @@ _APPROXIMATED: dict[str, Callable[[Array], Array]] = {
     "gelu_apprx_sigmoid_dx": lambda x: _silu_dx(_GELU_SLOPE * x),
 }
 
-# As AWS documents them; that of the reciprocal is for the magnitude.
+# As AWS documents them, but for cos and tan. That of the reciprocal is for the magnitude.
 _VALID_INPUTS = {
     "log": (2.0**-64, 2.0**64),
     "sqrt": (2.0**-116, 2.0**118),
     "rsqrt": (2.0**-87, 2.0**97),
     "reciprocal": (2.0**-42, 2.0**42),
     "sin": (-math.pi, math.pi),
+    "cos": (-math.pi, math.pi),
+    "tan": (-math.pi / 2, math.pi / 2),
     "arctan": (-math.pi / 2, math.pi / 2),
 }
 
 
 def activate(
-    function: str, x: Floats, scale: Floats, bias: Floats, notes: Notes, *, known_fused: bool
+    function: str,
+    x: Floats,
+    scale: Floats,
+    bias: Floats,
+    notes: Notes,
+    slope: Floats | None = None,
+    *,
+    known_fused: bool,
 ) -> Floats:
     """`function(x * scale + bias)`. Unless `known_fused`, the product may have been rounded."""
     undefined = union(x.undefined, scale.undefined, bias.undefined)
     fused = fused_multiply_add(x.values, scale.values, bias.values)
-    result = apply(function, Floats(fused, undefined), notes)
+    result = apply(function, Floats(fused, undefined), notes, slope)
     if known_fused or function in _APPROXIMATED:
         return result
-    unfused = apply(function, Floats(x.values * scale.values + bias.values), notes)
+    unfused = apply(function, Floats(x.values * scale.values + bias.values), notes, slope)
     differs = differ(result.values, unfused.values)
     return result.spoiled(notes.doubt(differs, "the Scalar Engine may fuse the scale and bias"))
 
 
-def apply(function: str, x: Floats, notes: Notes) -> Floats:
+def apply(function: str, x: Floats, notes: Notes, slope: Floats | None = None) -> Floats:
     match function:
         case "copy":
             return x
         case "relu" | "abs" | "square":
             return compute(function, notes, x)
-        case "sign":
-            return Floats(np.sign(x.values), x.undefined)
+        case _ if function in _EXACT:
+            return Floats(_EXACT[function](x.values), x.undefined)
+        case "prelu" if slope is not None:
+            return choose(x.values < 0, compute("multiply", notes, x, slope), x)
         case "prelu":
             no_slope = notes.doubt(x.values < 0, "prelu has no documented slope here")
             return compute("relu", notes, x).spoiled(no_slope)

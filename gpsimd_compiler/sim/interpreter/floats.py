@@ -90,6 +90,13 @@ def from_float32(floats: Floats, dtype: DType, notes: Notes) -> Tile:
     if dtype is DType.float8_e4m3fn:
         overflowed = np.isnan(values) & ~np.isnan(floats.values)
         doubt = union(doubt, notes.doubt(overflowed, f"overflow of {dtype}, which has no infinity"))
+    elif dtype is DType.float8_e8m0fnu:
+        inexact = values.astype(np.float32) != floats.values
+        doubt = union(doubt, notes.doubt(inexact, f"rounding to {dtype}"))
+    elif dtype.is_packed:
+        doubt = union(
+            doubt, notes.doubt(bits(floats.values) != 0, f"a number is stored as {dtype}")
+        )
     return Tile(values).spoiled(floats.undefined, doubt)
 
 
@@ -124,6 +131,9 @@ OPERATORS: dict[str, Callable[..., Array]] = {
     "add": np.add,
     "subtract": np.subtract,
     "multiply": np.multiply,
+    "divide": np.divide,
+    "mod": np.mod,
+    "fmod": np.fmod,
     "maximum": np.maximum,
     "minimum": np.minimum,
     "abs_max": _abs_max,
@@ -138,6 +148,8 @@ OPERATORS: dict[str, Callable[..., Array]] = {
     "logical_and": np.logical_and,
     "logical_or": np.logical_or,
     "logical_xor": np.logical_xor,
+    "logical_not": np.logical_not,
+    "bypass": np.positive,
     "abs": np.abs,
     "square": np.square,
     "relu": relu,

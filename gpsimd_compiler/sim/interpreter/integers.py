@@ -85,6 +85,10 @@ def native(
         values = rounded(power, dtype)
         inexact = (y < 0) | (np.abs(power) > FLOAT32_EXACT) | outside(power, dtype)
         doubt = notes.doubt(inexact, "an integer power is not exact in float32")
+    elif operator in ("divide", "mod", "fmod"):
+        exact = function(x.astype(np.float64), y.astype(np.float64))
+        values = rounded(function(x.astype(np.float32), y.astype(np.float32)), dtype)
+        doubt = notes.doubt(values != exact, f"an integer {operator} is not exact in float32")
     else:
         values = function(x.astype(np.int64), y.astype(np.int64)).astype(dtype.numpy)
         if Assumption.EXACT_INT_COMPARE in assumptions:

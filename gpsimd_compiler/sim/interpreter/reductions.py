@@ -29,6 +29,8 @@ def reduce_rows(operator: str, x: Floats, notes: Notes) -> Floats:
     undefined = whole_rows(x.undefined)
     if operator in ("maximum", "minimum"):
         return _extreme(operator, x, notes).spoiled(undefined)
+    if operator in ("abs_max", "abs_min"):
+        return _extreme_magnitude(operator, x, notes).spoiled(undefined)
     if operator in _LOGICAL:
         truth = _LOGICAL[operator].reduce(x.values != 0, axis=1, keepdims=True)
         return Floats(truth.astype(np.float32), undefined)
@@ -58,6 +60,16 @@ def _extreme(operator: str, x: Floats, notes: Notes) -> Floats:
         either_zero = marked(zero & (both if unsigned is None else both | unsigned))
     undefined = notes.doubt(np.isnan(values), EXTREME_OF_NAN)
     return Floats(ordered_zeros(operator, values, either_zero), undefined, either_zero)
+
+
+def _extreme_magnitude(operator: str, x: Floats, notes: Notes) -> Floats:
+    magnitudes = np.abs(x.values)
+    extreme = _extreme("maximum" if operator == "abs_max" else "minimum", Floats(magnitudes), notes)
+    negative = whole_rows((magnitudes == extreme.values) & (x.values < 0))
+    assert negative is not None
+    return extreme.spoiled(
+        notes.doubt(negative, f"whether a reduction by {operator} keeps the sign")
+    )
 
 
 def order_matters(operator: str, integers: Array, notes: Notes) -> Mask:

@@ -1,6 +1,7 @@
 """What each instruction computes. To add one, write a function of its name under `@evaluator`."""
 
 from gpsimd_compiler.sim.interpreter.instructions import (
+    accumulating,
     dma,
     elementwise,
     gathers,
@@ -8,11 +9,13 @@ from gpsimd_compiler.sim.interpreter.instructions import (
     reducing,
     registers,
     search,
+    statistics,
 )
 from gpsimd_compiler.sim.interpreter.instructions.registry import EVALUATORS
 
 __all__ = [
     "EVALUATORS",
+    "accumulating",
     "dma",
     "elementwise",
     "gathers",
@@ -20,4 +23,5 @@ __all__ = [
     "reducing",
     "registers",
     "search",
+    "statistics",
 ]

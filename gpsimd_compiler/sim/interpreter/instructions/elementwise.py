@@ -216,5 +216,10 @@ def scalar_tensor_tensor(
 
 
 @evaluator
+def device_print(machine: Machine) -> None:
+    """It changes nothing, and only a device prints."""
+
+
+@evaluator
 def reciprocal(machine: Machine, dst: Operand, data: Operand) -> None:
     machine.write_floats(dst, compute("reciprocal", machine.notes, machine.floats(data)))

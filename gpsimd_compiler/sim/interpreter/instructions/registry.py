@@ -7,8 +7,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from gpsimd_compiler.dialects.nki import InstructionOp
+from gpsimd_compiler.dialects.nki import InstructionOp, View
 from gpsimd_compiler.sim.interpreter.machine import Machine
+from gpsimd_compiler.sim.interpreter.notes import Unspecified
 
 _Function = TypeVar("_Function", bound=Callable[..., None])
 
@@ -21,6 +22,8 @@ class Evaluator(NamedTuple):
     def bound(
         self, op: InstructionOp, arguments: Mapping[str, object]
     ) -> Callable[[Machine], None]:
+        if _computes_on_packed(op):
+            return _refuse_packed
         wanted = {
             name: arguments[name] if name in arguments else getattr(op, name)
             for name in self.parameters
@@ -29,6 +32,37 @@ class Evaluator(NamedTuple):
 
 
 EVALUATORS: dict[str, Evaluator] = {}
+
+_MOVES = frozenset(
+    {"dma_copy", "dma_transpose", "memset", "tensor_copy", "tensor_copy_predicated", "nc_transpose"}
+    | {"nc_n_gather", "local_gather", "nc_stream_shuffle", "device_print"}
+    | {"sendrecv", "core_barrier"}
+)
+_SELECTORS = ("predicate", "indices", "index")
+
+
+def _computes_on_packed(op: InstructionOp) -> bool:
+    """Packed elements are held as integers, which they must not be taken for."""
+    dtypes = {
+        access.target.dtype
+        for access in op.accesses()
+        if isinstance(access.target, View) and not access.parameter.endswith(_SELECTORS)
+    }
+    is_move = len(dtypes) == 1 and op.instruction in _MOVES
+    return not is_move and any(dtype.is_packed for dtype in dtypes)
+
+
+def _refuse_packed(_machine: Machine) -> None:
+    raise Unspecified("a packed type is converted or computed on")
+
+
+def not_evaluated(op: InstructionOp) -> str:
+    """Why an instruction that has no evaluator leaves its results undefined."""
+    if op.SIGNATURE.module == "nki.collectives":
+        return "it is not evaluated, since its results depend on other ranks"
+    if op.SIGNATURE.stateful:
+        return "it is not evaluated, since the device's random numbers cannot be reproduced"
+    return "it is not evaluated"
 
 
 def evaluator(function: _Function, *, in_place: bool = False) -> _Function:

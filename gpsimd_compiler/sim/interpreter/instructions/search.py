@@ -16,6 +16,7 @@ from gpsimd_compiler.sim.interpreter.floats import (
 )
 from gpsimd_compiler.sim.interpreter.instructions.registry import evaluator
 from gpsimd_compiler.sim.interpreter.machine import Machine
+from gpsimd_compiler.sim.interpreter.notes import Unspecified
 from gpsimd_compiler.sim.interpreter.operands import Operand
 from gpsimd_compiler.sim.interpreter.reductions import has_both_zeros
 from gpsimd_compiler.sim.interpreter.tiles import (
@@ -154,6 +155,33 @@ def nonzero_with_count(
     )
     result = result.spoiled(None if undefined is None else undefined & active)
     machine.write(dst, converted(result, dst.dtype, machine.notes), active)
+
+
+@evaluator
+def topk(machine: Machine, val_dst: Operand, idx_dst: Operand, src: Operand, n: int) -> None:
+    group, kept, notes = TRN3.partitions // TRN3.cores, val_dst.lanes, machine.notes
+    if src.dtype is not DType.bfloat16 or src.rows % group:
+        raise Unspecified(f"only bfloat16 in a multiple of {group} partitions is documented")
+
+    def listed(array: Array) -> Array:
+        """The partitions of a core share one list, which runs down them first."""
+        lists = array.reshape(-1, group, src.lanes).transpose(0, 2, 1)
+        return lists.reshape(-1, group * src.lanes)[:, : int(n)]
+
+    def for_each_partition(array: Array) -> Array:
+        return array[:, -kept:].repeat(group, axis=0)
+
+    x = machine.floats(src).moved(listed)
+    order = np.argsort(x.values, axis=1, kind="stable")
+    ranked = np.take_along_axis(x.values, order, axis=1)
+    repeats = np.pad(ranked[:, 1:] == ranked[:, :-1], [(0, 0), (1, 1)])
+    unordered = notes.doubt(np.isnan(ranked[:, -1:]), "the order of a NaN")
+    undefined = union(whole_rows(x.undefined), unordered)
+    either_zero = marked((ranked == 0) & has_both_zeros(ranked))
+    machine.write_floats(val_dst, Floats(ranked, undefined, either_zero).moved(for_each_partition))
+    tied = notes.doubt(for_each_partition(repeats[:, 1:] | repeats[:, :-1]), "the order of a tie")
+    positions = Tile(order.astype(idx_dst.dtype.numpy)).spoiled(undefined)
+    machine.write(idx_dst, positions.moved(for_each_partition).spoiled(tied))
 
 
 @evaluator
