@@ -17,6 +17,7 @@ from gpsimd_compiler.driver.job import Job, check_ranges
 from gpsimd_compiler.driver.operator_calls import map_tensors, with_hbm_table
 from gpsimd_compiler.frontend.compiler_flags import FORCED_INCLUDE, parse_flags
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.launch import cores_of
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.plan_file import PLAN, Plan
 
@@ -48,6 +49,13 @@ class SourceFolder:
     def read(path: Path, seed: int, overrides: Mapping[str, object]) -> SourceFolder:
         plan = Plan.read(path / PLAN) if (path / PLAN).exists() else None
         file = load_kernel_file(path / KERNEL)
+        if cores_of(file.kernel) > 1 or (plan is not None and plan.data.get("cores", 1) > 1):
+            raise InputError(
+                "expected a kernel for one core, found a launch on two",
+                where=SourceLine(str(path)),
+                fix="offload needs one core for now: build this kernel with AWS's compiler, "
+                "or compile it without kernel[2] or --lnc 2",
+            )
         job = Job.of_file(file)
         if plan is not None:
             job = Job(file.kernel, file, sizes=plan.data["sizes"])

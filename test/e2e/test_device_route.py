@@ -172,6 +172,13 @@ def test_bad_requests(machine, built):
     assert machine.calls == []
 
 
+def test_a_launch_on_two_cores_is_refused(machine, built):
+    edit(built / "kernel.py", "def make_inputs", "kernel = kernel[2]\ndef make_inputs")
+    for outcome in (machine.build(built), machine.run(built)):
+        assert_refused(outcome, "found a launch on two", "AWS's compiler")
+    assert machine.calls == []
+
+
 def test_runs_through_either_runner(machine, built, tmp_path, monkeypatch):
     outcome = machine.run(built, "--seed", 5, "--save", tmp_path / "out.npz", "--json")
     assert (outcome.json["on"], outcome.json["matches_reference"]) == ("device", True)
