@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import copy
 import math
 import textwrap
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -18,6 +20,8 @@ from xdsl.utils.target import Target
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.dialects.nki import schedule
+from gpsimd_compiler.dialects.nki.launches import launches
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter
 from gpsimd_compiler.lowering.nki_views import ViewSpeller
 from gpsimd_compiler.lowering.python_text import COLUMNS, Group, Names, Writer, is_name, quoted
@@ -28,26 +32,29 @@ _MODULES = {
     "gpsimd_nki": "gp",
     "ml_dtypes": "ml_dtypes",
     "nki": "nki",
+    "nki.collectives": "ncc",
     "nki.isa": "nisa",
     "nki.language": "nl",
     "numpy": "np",
 }
 """Every module that printed code may use, in the order of import, with its usual name."""
 
-_LIST_PARAMETERS = frozenset({"pattern", "scales", "shuffle_mask"})
+_LIST_PARAMETERS = frozenset(
+    {"pattern", "scales", "shuffle_mask", "channel_ids", "source_target_pairs"}
+)
 """NKI documents these as lists, and all other sequences as tuples."""
 
 _MOST_ELEMENTS_LISTED = 256
 
 
-def print_kernel(kernel: nki.KernelOp, *, name: str | None = None) -> str:
-    """The text of one `@nki.jit` function."""
-    return _KernelPrinter(kernel, name).text
+def print_kernel(*programs: nki.KernelOp, name: str | None = None) -> str:
+    """The text of one `@nki.jit` function, from its program for each core."""
+    return _KernelPrinter(programs, name).text
 
 
-def imports(kernel: nki.KernelOp) -> list[str]:
+def imports(*programs: nki.KernelOp) -> list[str]:
     """The import statements that `print_kernel`'s text needs."""
-    return _KernelPrinter(kernel, None).imports
+    return _KernelPrinter(programs, None).imports
 
 
 @dataclass(frozen=True)
@@ -57,34 +64,45 @@ class NkiSourceTarget(Target):
     name = "nki"
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:
-        printed = [_KernelPrinter(kernel, None) for kernel in nki.kernels(module)]
+        printed = [_KernelPrinter(programs, None) for programs in launches(module)]
         lines = dict.fromkeys(line for kernel in printed for line in kernel.imports)
         header = "".join(f"{line}\n" for line in lines)
         output.write("\n\n".join([header, *(kernel.text for kernel in printed)]))
 
 
 class _KernelPrinter:
-    def __init__(self, kernel: nki.KernelOp, name: str | None) -> None:
-        for parameter in kernel.parameter_names:
+    def __init__(self, programs: Sequence[nki.KernelOp], name: str | None) -> None:
+        kernel = programs[0]
+        for parameter in kernel.python_parameters:
             if not is_name(parameter):
                 raise DiagnosticException(f"expected a Python name, found parameter '{parameter}'")
-        self._parameters = kernel.parameter_names
+        self._parameters = kernel.python_parameters
         self._names = Names(self._parameters)
         # A parameter may be called `np` or `gp`, and then the module gives way.
         self._aliases = {module: self._names.fresh(alias) for module, alias in _MODULES.items()}
         self._used = {"nki"}
-        self._variables: dict[SSAValue, str] = {arg: key for key, arg in kernel.tensors.items()}
+        self._variables: dict[SSAValue, str] = {
+            arg: key for each in programs for key, arg in each.tensors.items()
+        }
+        self._events: dict[int, str] = {}
+        self._awaiting: dict[int, list[str]] = {}
         self._views = ViewSpeller(self._variables.__getitem__, self._module("nki.language"))
         self._out = Writer()
         self._location: Attribute | None = None
         self._comment = ""
 
-        function = name or kernel.sym_name.data
+        function = name or kernel.function_name
         is_usable = is_name(function) and function not in self._aliases.values()
-        self._print_header(kernel, function if is_usable else "kernel")
+        function = function if is_usable else "kernel"
+        self._print_header(kernel, function)
         with self._out.indented():
             self._print_checks(kernel)
-            self._print_block(kernel.body.block)
+            if len(programs) == 1:
+                self._print_block(kernel.body.block)
+            else:
+                self._print_programs(programs)
+        if len(programs) > 1:
+            self._out.line(f"\n\n{function} = {function}[{len(programs)}]")
 
     @property
     def text(self) -> str:
@@ -127,6 +145,16 @@ class _KernelPrinter:
         self._out.line(f"@{self._module('nki')}.jit")
         self._out.enclosed(f"def {name}(", parameters, "):")
 
+    def _print_programs(self, programs: Sequence[nki.KernelOp]) -> None:
+        count, names = f"{self._nl}.num_programs(0)", self._names
+        self._print_check(f"{count} == 2", "a launch on 2 cores", count)
+        openings = (f"if {self._nl}.program_id(0) == 0:", "else:")
+        for opening, program in zip(openings, programs, strict=True):
+            self._names, self._events, self._comment = copy.deepcopy(names), {}, ""
+            self._out.line(opening)
+            with self._out.indented():
+                self._print_block(program.body.block)
+
     def _print_checks(self, kernel: nki.KernelOp) -> None:
         for key, argument in kernel.tensors.items():
             storage = nki.tensor_type(argument)
@@ -163,7 +191,16 @@ class _KernelPrinter:
         return " and ".join([f"{length} == {len(value)}", *items])
 
     def _print_block(self, block: Block) -> None:
-        for op in block.ops:
+        for is_ordered, ops in schedule.stretches(block):
+            if not is_ordered:
+                self._print_ops(ops)
+                continue
+            self._out.line(f"with {self._nl}.no_reorder():")
+            with self._out.indented():
+                self._print_ops(ops)
+
+    def _print_ops(self, ops: Iterable[Operation]) -> None:
+        for op in ops:
             if not isinstance(op, nki.FrozenOp | nki.RangeOp | nki.AssumeOp):
                 self._print_source_line(op)
                 self._print_op(op)
@@ -185,6 +222,8 @@ class _KernelPrinter:
                 self._print_alloc(op)
             case nki.ConstantOp():
                 self._print_constant(op)
+            case nki.RegisterAllocOp() if _is_returned(op):
+                self._define(op.register, "register")
             case nki.RegisterAllocOp():
                 initial = "" if op.initial is None else self._literal(op.initial.data)
                 register = self._define(op.register, "register")
@@ -195,7 +234,9 @@ class _KernelPrinter:
                 tiles = [self._tiles("ins", op.ins), self._tiles("outs", op.outs)]
                 opening = f"{self._module('gpsimd_nki')}.call("
                 self._out.enclosed(opening, [quoted(op.callee), *tiles], ")")
-            case nki.ReturnOp() | nki.YieldOp():
+            case nki.ReturnOp():
+                self._print_return(op.arguments["value"], op.gaps)
+            case nki.YieldOp():
                 self._print_return(op.arguments["value"])
             case _:
                 raise DiagnosticException(f"expected an op that NKI can spell, found {op.name}")
@@ -204,12 +245,31 @@ class _KernelPrinter:
         given = op.given_arguments
         if op.instruction == "tensor_scalar":
             given.setdefault("operand0", None)  # NKI wants it even for a unary operator
+        result = given.pop(op.SIGNATURE.returns) if op.SIGNATURE.returns else None
         keywords = [
             self._keyword(parameter, given[parameter.name])
             for parameter in op.SIGNATURE.parameters
             if parameter.name in given
         ]
-        self._out.enclosed(f"{self._nisa}.{op.instruction}(", keywords, ")")
+        module = self._module(op.SIGNATURE.module)
+        number, awaited = schedule.event(op), schedule.awaited(op)
+        handle = "" if number is None and not awaited else self._names.fresh(op.instruction)
+        target = handle if result is None else self._argument(result)
+        call = f"{module}.{op.instruction}("
+        self._out.enclosed(f"{target} = {call}" if target else call, keywords, ")")
+        self._print_edges(handle, number, awaited)
+
+    def _print_edges(self, handle: str, number: int | None, awaited: Sequence[int]) -> None:
+        """Each as soon as both of its instructions stand, since a producer may come second."""
+        for producer in awaited:
+            if producer in self._events:
+                self._out.line(f"{handle}.depends_on({self._events[producer]})")
+            else:
+                self._awaiting.setdefault(producer, []).append(handle)
+        if number is not None:
+            self._events[number] = handle
+            for consumer in self._awaiting.pop(number, ()):
+                self._out.line(f"{consumer}.depends_on({handle})")
 
     def _print_alloc(self, op: nki.AllocOp) -> None:
         storage = op.tensor.type
@@ -226,7 +286,10 @@ class _KernelPrinter:
     def _print_constant(self, op: nki.ConstantOp) -> None:
         array, dtype, out = op.array, op.tensor.type.dtype, self._out
         numpy, variable = self._module("numpy"), self._define(op.tensor, "constant")
-        element = f"{numpy if hasattr(np, dtype) else self._module('ml_dtypes')}.{dtype}"
+        held = dtype.numpy.name
+        element = f"{numpy if hasattr(np, held) else self._module('ml_dtypes')}.{held}"
+        if held != dtype:
+            element = f"{self._nl}.{dtype}"
         if array.size <= _MOST_ELEMENTS_LISTED and not np.isnan(array).any():
             numbers = [self._literal(number) for number in array.ravel().tolist()]
             out.enclosed(f"{variable} = {numpy}.array([", numbers, f"], {element})")
@@ -252,11 +315,13 @@ class _KernelPrinter:
         step = [f"step={given.pop('step')}"] if "step" in given else []
         self._out.enclosed(f"{self._nl}.{op.SIGNATURE.name}(", [*given.values(), body, *step], ")")
 
-    def _print_return(self, value: nki.Argument) -> None:
+    def _print_return(self, value: nki.Argument, gaps: Sequence[int] = ()) -> None:
         if not isinstance(value, list):
             self._out.line("return" if value is None else f"return {self._argument(value)}")
             return
         results = [self._argument(view) for view in value]
+        for position in gaps:
+            results.insert(position, "None")
         if len(results) > 1 and self._out.fits(line := f"return {', '.join(results)}"):
             self._out.line(line)
         else:
@@ -267,6 +332,11 @@ class _KernelPrinter:
 
     def _keyword(self, parameter: Parameter, value: nki.Argument) -> str | Group:
         key = parameter.name
+        if isinstance(value, list) and parameter.kind is Kind.CHANNELS:
+            return Group(f"{key}=[", [f"[{self._views.spell(view)}]" for view in value], "]")
+        if isinstance(value, tuple) and parameter.kind is Kind.REPLICA_GROUP:
+            ranks = self._literal(value, as_list=True)
+            return f"{key}={self._module('nki.collectives')}.ReplicaGroup({ranks})"
         if isinstance(value, list):
             return self._tiles(key, value)
         if isinstance(value, tuple) and key in _LIST_PARAMETERS:
@@ -295,6 +365,14 @@ class _KernelPrinter:
                 return f"[{items}]" if as_list else f"({items}{',' * (len(value) == 1)})"
             case _:
                 return repr(value)
+
+
+def _is_returned(op: nki.RegisterAllocOp) -> bool:
+    """Whether the register is the value of the call that comes next."""
+    query = op.next_op
+    if not isinstance(query, nki.InstructionOp) or query.SIGNATURE.returns is None:
+        return False
+    return query.arguments[query.SIGNATURE.returns] is op.register
 
 
 def _is_nan(value: nki.Literal) -> bool:

@@ -31,6 +31,9 @@ class ViewSpeller:
             view = replace(view, pattern=((width, 1), *view.pattern[1:]))
         if view == View.whole(view.tensor):
             return self.name_of(view.tensor)
+        if view.index is not None and view.index.per_lane:
+            offsets = self.spell(view.index.source)
+            return f"{self.spell(view.reachable)}.indirect({offsets}, num_elem={view.lanes})"
         if view.index is not None:
             return self._indexed(view, view.index)
         return self._sliced(view) or self._access_pattern(view, view.storage.dtype)

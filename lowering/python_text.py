@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import keyword
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import contextmanager
@@ -20,7 +21,9 @@ def quoted(text: str) -> str:
 
 
 def is_name(text: str) -> bool:
-    return text.isidentifier() and not keyword.iskeyword(text)
+    """Python normalises identifiers, so one that is not normal would stand for another."""
+    is_normal = unicodedata.is_normalized("NFKC", text)
+    return text.isidentifier() and not keyword.iskeyword(text) and is_normal
 
 
 class Names:
@@ -32,6 +35,8 @@ class Names:
 
     def fresh(self, hint: str) -> str:
         name = stem = re.sub(r"\W", "_", hint, flags=re.ASCII)
+        if not stem.isidentifier():
+            name = stem = f"_{stem}"
         while name in self._taken:
             self._uses[stem] += 1
             name = f"{stem}_{self._uses[stem]}"

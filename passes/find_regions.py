@@ -11,7 +11,9 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.nki.schedule import guessed_function
 from gpsimd_compiler.passes.analysis.boundaries import STAYS
+from gpsimd_compiler.passes.analysis.effort import MINOR, without_minor
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
@@ -24,9 +26,17 @@ _ROUNDS = (
     "its integers may pass 2^24 and be rounded in float32, which an operator would have to "
     "imitate in software"
 )
+_GUESSED = (
+    "AWS does not say which instructions nl.{} is; a rewritten kernel has our choice of them, "
+    "which may round differently"
+)
 
 _Objection = tuple[str, str | None]
 """A reason, and the flag that would remove it."""
+
+
+def _guessed(op: Operation) -> str | None:
+    return guessed_function(op.arguments.get("name")) if isinstance(op, nki.InstructionOp) else None
 
 
 def _objections(
@@ -41,6 +51,9 @@ def _objections(
         if GENERATED in ranges.ops[step].attributes:
             continue
         facts = ranges.facts[step]
+        if (function := _guessed(ranges.ops[step])) is not None:
+            objections[step] = (_GUESSED.format(function), None)
+            continue
         if (obstacle := facts.obstacle) is not None:
             if obstacle.reason is not None:
                 flag = obstacle.assumption and f"--assume {obstacle.assumption}"
@@ -74,6 +87,7 @@ class FindRegions(ModulePass):
     in range. No path leaves a region and re-enters it, so each could move to a single point.
     With `trim`, integer arithmetic that would need soft-float stays outside where it would be the
     first thing that a region does. So does every instruction that is marked `stays`.
+    In a long kernel, `trim` also leaves out the regions that are too small to price.
 
     Preconditions: an `nki.kernel` with no marks yet.
 
@@ -93,7 +107,11 @@ class FindRegions(ModulePass):
             ranges = KernelRanges(kernel)
             objections = _objections(kernel, ranges, self.trim)
             candidates = {step for step, objection in objections.items() if objection is None}
-            for steps, name in zip(grow_regions(ranges, candidates), names, strict=False):
+            regions = grow_regions(ranges, candidates)
+            if self.trim:
+                regions, minor = without_minor(ranges, regions)
+                objections |= dict.fromkeys(minor, MINOR)
+            for steps, name in zip(regions, names, strict=False):
                 for step in steps:
                     irregular.set_member(ranges.ops[step], irregular.Member(name))
 

@@ -10,6 +10,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.dialects.nki.schedule import is_pinned
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.joined_copies import adopt, with_joined_copies
 
@@ -24,6 +25,8 @@ def _routes(kernel: nki.KernelOp, tiles: set[SSAValue]) -> dict[_Route, list[nki
     routes: dict[_Route, list[nki.InstructionOp]] = defaultdict(list)
     for op in kernel.body.ops:
         if isinstance(op, nki.InstructionOp) and op.instruction == "dma_copy":
+            if is_pinned(op) or op.arguments["name"] is not None:
+                continue
             dst, src = op.view("dst"), op.view("src")
             if dst.buffer.on_chip != src.buffer.on_chip and tiles & {dst.tensor, src.tensor}:
                 routes[dst.tensor, src.tensor].append(op)
@@ -62,7 +65,7 @@ class MergeCopies(ModulePass):
 
     Limits: the pieces have static addresses, the same shape, types and settings, and ascend in
     both tensors. A joined DMA has at most three dimensions. Loops' bodies are left alone, and so
-    are the tiles of hand-written calls.
+    are the tiles of hand-written calls, and DMAs that are named or pinned.
     """
 
     name = "merge-copies"

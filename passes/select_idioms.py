@@ -13,6 +13,7 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.dialects.nki.schedule import PINNED, is_pinned
 from gpsimd_compiler.passes.analysis.arrangement import arrangements
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import (
@@ -32,6 +33,7 @@ from gpsimd_compiler.steps import step
 
 _AFTER_LOOP = "it needs the result of a run-time loop, and calls are only known to work before one"
 _NAMED = "an instruction has a name, by which a schedule may refer to it"
+_BATCHED = "the kernel has an index tile of several columns, which the search cannot follow"
 
 
 @dataclass(eq=False)
@@ -42,9 +44,19 @@ class _Proposed:
     added: list[Operation] = field(default_factory=list[Operation])
 
     @property
-    def drops_a_name(self) -> bool:
-        ops = (inner for op in self.members for inner in op.walk())
-        return any(isinstance(op, nki.InstructionOp) and op.arguments.get("name") for op in ops)
+    def veto(self) -> str | None:
+        """Why its members may not go."""
+        ops = [inner for op in self.members for inner in op.walk()]
+        if any(map(is_pinned, ops)):
+            return PINNED
+        named = (op.arguments.get("name") for op in ops if isinstance(op, nki.InstructionOp))
+        return _NAMED if any(named) else None
+
+
+def _has_batched_index(kernel: nki.KernelOp) -> bool:
+    ops = (op for op in kernel.walk() if isinstance(op, nki.ArgumentsOp))
+    views = (a.target for op in ops for a in op.accesses() if isinstance(a.target, nki.View))
+    return any(view.index is not None and view.index.is_batched for view in views)
 
 
 def _proposals(module: ModuleOp, kernel: nki.KernelOp) -> list[_Proposed]:
@@ -91,14 +103,16 @@ class _Selection:
         self._module, self._kernel, self._offload = module, kernel, offload
         self._timing = target_of(module).timing
         self._chosen: list[_Proposed] = []
+        self._is_batched = _has_batched_index(kernel)
         self._original = self._ops = irregular.standing_ops(kernel)
 
     def run(self, proposals: Sequence[_Proposed]) -> None:
         self._unchanged = self._ns = timeline(self._original, self._timing).ns
-        allowed = [each for each in proposals if not each.drops_a_name]
+        allowed = [each for each in proposals if each.veto is None]
         covered = {op for each in allowed for op in each.members}
         for variants in _rounds([each for each in proposals if covered.isdisjoint(each.members)]):
-            self._reject(variants[0], _NAMED)
+            for each in variants[0]:
+                self._reject([each], each.veto or _NAMED)
         for variants in _rounds(allowed):
             self._decide(variants)
         self._apply(proposals)
@@ -146,9 +160,11 @@ class _Selection:
         else:
             self._chosen, self._ns, self._ops = [*self._chosen, *best], price.ns, ops
 
-    def _objection(self) -> tuple[str, str] | None:
+    def _objection(self) -> tuple[str, str | None] | None:
         if self._offload == "never":
             return "offloading is turned off", "--offload auto"
+        if self._is_batched:
+            return _BATCHED, None
         is_allowed = Unproven.PLACED_TILES in nki.assumptions(self._kernel)
         return PLACED if places_tiles(self._kernel) and not is_allowed else None
 
@@ -204,7 +220,8 @@ class SelectIdioms(ModulePass):
     With `offload=auto` a proposal must save 1% of the whole kernel even with its operator 25%
     slower than estimated. `always` ignores that, and `never` takes none. Of proposals for the same
     instructions, the fastest is taken. Calls move up in front of the first run-time loop, new loops
-    move down, and equal idioms share one operator. An instruction with a name is never replaced.
+    move down, and equal idioms share one operator. An instruction that is named or pinned is never
+    replaced.
 
     Preconditions: proposals as the raising passes leave them.
 

@@ -135,6 +135,7 @@ def _store_operand(operand: View | SSAValue, operands: list[SSAValue]) -> Litera
             index.per_row,
             index.stride,
             index.extent,
+            *([True] if index.per_lane else []),
         )
     return (position, operand.dtype, operand.offset, operand.pattern, dynamic)
 
@@ -156,7 +157,7 @@ def _load_operand(stored: Any, operands: Sequence[SSAValue]) -> View | SSAValue:
         raise ValueError("expected an offset and [stride, count] pairs")
     index = None
     if dynamic is not None:
-        if not is_list_of(dynamic[2:], int):
+        if not is_list_of(dynamic[2:4], int):
             raise ValueError("expected the stride and extent of an index")
         index = DynamicIndex(_load_operand(dynamic[0], operands), *dynamic[1:])
     return View(operands[int(position)], DType(dtype), offset, pattern, index)
@@ -189,7 +190,8 @@ def _print_view(printer: Printer, view: View) -> None:
     if view.dtype != view.storage.dtype:
         printer.print_string(f", dtype = {view.dtype}")
     if (index := view.index) is not None:
-        printer.print_string(f", {'vector' if index.per_row else 'scalar'}_offset = ")
+        kind = "lane" if index.per_lane else "vector" if index.per_row else "scalar"
+        printer.print_string(f", {kind}_offset = ")
         print_argument(printer, index.source)
         printer.print_string(f" below {index.extent} by {index.stride} bytes")
     printer.print_string(")")
@@ -268,12 +270,13 @@ def _parse_access_pattern(parser: Parser) -> View:
             offset = parser.parse_integer()
         elif keyword == "dtype":
             dtype = parse_enum(parser, DType)
-        elif keyword in ("vector_offset", "scalar_offset"):
+        elif keyword in ("vector_offset", "scalar_offset", "lane_offset"):
             source = parser.expect(lambda: _parse_optional_operand(parser), "expected an index")
             parser.parse_keyword("below")
             extent = parser.parse_integer()
             parser.parse_keyword("by")
-            index = DynamicIndex(source, keyword == "vector_offset", parser.parse_integer(), extent)
+            per_row, per_lane = keyword == "vector_offset", keyword == "lane_offset"
+            index = DynamicIndex(source, per_row, parser.parse_integer(), extent, per_lane)
             parser.parse_keyword("bytes")
         else:
             parser.raise_error(f"expected offset, dtype or a run-time offset, found '{keyword}'")

@@ -5,10 +5,11 @@ An op with any of them is pinned: no pass removes it, or moves it past another p
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import cast
 
 from xdsl.dialects.builtin import StringAttr
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from gpsimd_compiler.dialects.nki.arguments import LiteralAttr
 
@@ -27,6 +28,25 @@ PINNED = "its order is pinned by no_reorder, depends_on or with_schedule"
 def is_pinned(op: Operation) -> bool:
     marks = op.attributes
     return bool(marks) and (NO_REORDER in marks or EVENT in marks or DEPENDS_ON in marks)
+
+
+def stretches(block: Block) -> Iterator[tuple[bool, list[Operation]]]:
+    """The block's ops in runs, with whether each is one `no_reorder` block.
+
+    What a pass has put between two ops of such a block counts as part of it.
+    """
+    ordered, rest = list[Operation](), list[Operation]()
+    for op in block.ops:
+        mark = op.attributes.get(NO_REORDER)
+        if mark is None:
+            rest.append(op)
+        elif mark == NEXT and ordered:
+            ordered += [*rest, op]
+            rest = []
+        else:
+            yield from (run for run in ((True, ordered), (False, rest)) if run[1])
+            ordered, rest = [op], []
+    yield from (run for run in ((True, ordered), (False, rest)) if run[1])
 
 
 def event(op: Operation) -> int | None:

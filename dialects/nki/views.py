@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,7 @@ def merged_pattern(pattern: Pattern) -> Pattern:
     return tuple(merged) or ((1, 1),)
 
 
+@lru_cache(maxsize=4096)
 def _extremes(pattern: Pattern, start: int) -> tuple[int, int]:
     reaches = [stride * (count - 1) for stride, count in pattern]
     return start + sum(r for r in reaches if r < 0), start + sum(r for r in reaches if r > 0)
@@ -60,6 +61,18 @@ class DynamicIndex:
     stride: int
     extent: int
     """Indices from 0 up to this are in bounds."""
+    per_lane: bool = False
+    """NKI's `.indirect()`: one index for each element of a row, shared by a group of partitions."""
+
+    @property
+    def is_batched(self) -> bool:
+        """Whether it is a `vector_offset` with several columns."""
+        return self.per_row and isinstance(self.source, View) and self.source.lanes > 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one number, or one column of them. No pass looks through another kind."""
+        return not self.per_lane and not self.is_batched
 
 
 @dataclass(frozen=True)
@@ -81,7 +94,7 @@ class View:
     def storage(self) -> TensorType:
         return tensor_type(self.tensor)
 
-    @property
+    @cached_property
     def buffer(self) -> Buffer:
         return self.storage.buffer
 
@@ -116,6 +129,23 @@ class View:
     def is_dense(self) -> bool:
         """Whether the elements of a row lie side by side, in order."""
         return merged_pattern(self.pattern[1:]) == ((1, self.lanes),)
+
+    @property
+    def column_bytes(self) -> range:
+        """On chip, from the lowest byte of a partition that it has to the highest."""
+        low, high = _extremes(self.pattern[1:], 0)
+        start, size = self.partition_offset, self.dtype.size
+        return range(start + low * size, start + (high + 1) * size)
+
+    @property
+    def reachable(self) -> View:
+        """A view without an index, of everything that this one could touch."""
+        if (index := self.index) is None:
+            return self
+        if not index.per_lane:
+            return View.whole(self.tensor)
+        pattern = (self.pattern[0], (index.stride // self.dtype.size, index.extent))
+        return replace(self, pattern=pattern, index=None)
 
     def columns(self, start: int, count: int) -> View:
         """Part of each row of a dense view."""
@@ -174,6 +204,9 @@ class View:
     def _verify_index(self, index: DynamicIndex) -> None:
         if index.extent < 1:
             raise VerifyException(f"expected an index below a positive bound, found {index.extent}")
+        if index.per_lane:
+            self._verify_indirect(index)
+            return
         if not isinstance(index.source, View):
             if index.per_row:
                 raise VerifyException("expected a tile as vector_offset, found a register")
@@ -181,12 +214,29 @@ class View:
                 raise VerifyException(f"expected a register as index, found {index.source.type}")
             return
         index.source.verify()
+        if index.is_batched and index.source.index is not None:
+            raise VerifyException("expected an index tile of several columns at a fixed address")
         expected = (self.rows, 1) if index.per_row else (1, 1)
         found = (index.source.rows, index.source.lanes)
-        if found != expected or not index.source.dtype.is_integer:
+        if (found != expected and not index.is_batched) or not index.source.dtype.is_integer:
             raise VerifyException(
                 f"expected an integer index tile of shape {list(expected)}, "
                 f"found {index.source.dtype}{list(index.source.shape)}"
+            )
+
+    def _verify_indirect(self, index: DynamicIndex) -> None:
+        is_row = len(self.pattern) == 2 and self.pattern[1][0] == 0 and not index.per_row
+        if not self.buffer.on_chip or not is_row or index.stride != self.dtype.size:
+            raise VerifyException("expected .indirect() of adjacent elements in sbuf or psum")
+        self.reachable.verify()
+        source = index.source
+        if not isinstance(source, View) or source.index is not None:
+            raise VerifyException("expected a tile at a fixed address as the index of .indirect()")
+        source.verify()
+        if (source.buffer, source.rows) != (Buffer.sbuf, self.rows) or not source.dtype.is_integer:
+            raise VerifyException(
+                f"expected an integer index tile of {self.rows} partitions in sbuf, "
+                f"found {source.dtype}{list(source.shape)} in {source.buffer}"
             )
 
 

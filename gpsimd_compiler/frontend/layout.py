@@ -54,6 +54,8 @@ def _expect_static(view: View, action: str) -> None:
 
 def _spliced(view: View, dim: int, count: int, dims: Pattern, skip: int = 0) -> View:
     """The view with `count` dimensions from `dim` on replaced, starting `skip` elements later."""
+    if view.index is not None and view.index.per_lane:
+        _expect_static(view, "slice or reshape")
     pattern = view.pattern[:dim] + dims + view.pattern[dim + count :]
     return View(view.tensor, view.dtype, view.offset + skip, pattern, view.index)
 
@@ -127,6 +129,19 @@ def gathered(view: View, dim: int, rows: View) -> View:
             fix="gather on chip with nisa.nc_n_gather or nisa.local_gather",
         )
     return replace(view.first_rows(rows.rows), index=dynamic_index(view, dim, rows, per_row=True))
+
+
+def indirect(view: View, index: View, count: int) -> View:
+    """`count` elements of each row, at the offsets that `index` lists."""
+    _expect_static(view, "index")
+    if not view.buffer.on_chip or not view.is_dense:
+        raise InputError(
+            "expected a tile in sbuf or psum with contiguous rows for .indirect(), "
+            f"found the pattern {[list(dim) for dim in view.pattern]} in {view.buffer}",
+            fix="copy the data into a tile of its own; gather from HBM with vector_select",
+        )
+    offsets = DynamicIndex(index, False, view.dtype.size, view.lanes, per_lane=True)
+    return replace(view, pattern=(view.pattern[0], (0, count)), index=offsets)
 
 
 def permuted(view: View, dims: Sequence[int]) -> View:
@@ -269,4 +284,8 @@ def access_pattern(
         # One partition has no use for its stride, but `offset // strides[0]` must still hold.
         if pattern[0][1] == 1:
             pattern = ((width, 1), *pattern[1:])
+    if index is not None and index.per_row and isinstance(rows := index.source, View):
+        # Indices that no row needs are never read.
+        if rows.lanes == 1 and rows.rows > pattern[0][1] > 0:
+            index = replace(index, source=rows.first_rows(pattern[0][1]))
     return View(view.tensor, dtype, offset, pattern, index)

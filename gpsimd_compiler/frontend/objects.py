@@ -4,12 +4,37 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import math
+from abc import ABCMeta
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, cast
 
 from gpsimd_compiler.frontend.calls import bind
 
 
-class NKIObject:
+class _WithOptionalFields(ABCMeta):
+    def __call__(cls, *positional: object, **keywords: object) -> Any:
+        """`@dataclass` writes an initialiser that requires fields, and NKI's does not."""
+        fields: dict[str, dataclasses.Field[Any]] = getattr(cls, "__dataclass_fields__", {})
+        if fields:
+            parameters = _required(cls.__init__)
+            absent = [name for at, name in parameters if at > len(positional) and name in fields]
+            keywords = dict.fromkeys(absent) | keywords
+        return super().__call__(*positional, **keywords)
+
+
+@lru_cache(maxsize=256)
+def _required(function: Callable[..., object]) -> list[tuple[float, str]]:
+    """The position and name of each parameter without a default."""
+    return [
+        (math.inf if each.kind is each.KEYWORD_ONLY else position, name)
+        for position, (name, each) in enumerate(inspect.signature(function).parameters.items())
+        if each.default is each.empty
+    ]
+
+
+class NKIObject(metaclass=_WithOptionalFields):
     """Behaves as a dataclass does, with or without the decorator. A field defaults to None."""
 
     def __init__(self, *positional: object, **keywords: object) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Collection, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -12,9 +12,11 @@ from typing import Any, NoReturn
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.frontend import isa, language
+from gpsimd_compiler.frontend import collectives, isa, language
 from gpsimd_compiler.frontend.errors import MissingName, legacy_nki, suggestion
+from gpsimd_compiler.frontend.launch import expect_same_launch
 from gpsimd_compiler.frontend.recorder import recorder
+from gpsimd_compiler.frontend.scheduling import scheduled
 
 
 @dataclass(frozen=True)
@@ -31,33 +33,38 @@ class Kernel:
     def __getitem__(self, cores: object) -> Kernel:
         return replace(self, lnc=cores)
 
+    def with_schedule(self, schedule: object) -> Kernel:
+        return replace(self, func=scheduled(self.func, schedule))
+
     def __call__(self, *positional: object, **keywords: object) -> Any:
         recorder()
-        expect_one_core(self)
+        expect_same_launch(self)
         return self.func(*positional, **keywords)
 
 
-def expect_one_core(kernel: object) -> None:
-    if (cores := getattr(kernel, "lnc", None)) not in (None, 1, (1,)):
+def jit(fn: Callable[..., Any] | None = None, **_options: object) -> Any:
+    """The options choose how AWS's compiler runs, which a trace does not depend on."""
+    return jit if fn is None else fn if isinstance(fn, Kernel) else Kernel(fn)
+
+
+def simulate(kernel: object) -> Callable[..., NoReturn]:
+    """It can be imported and set up, as files with a test at the bottom do."""
+
+    def run(*_positional: object, **_keywords: object) -> NoReturn:
+        name = getattr(kernel, "__name__", "a kernel")
         raise InputError(
-            f"expected a launch on one core, found kernel[{cores}]",
-            fix="drop the subscript; operators have only been run with one core for each kernel",
+            f"expected a kernel to be only defined here, found nki.simulate running {name}",
+            fix='move the call under `if __name__ == "__main__":`, or use `gpsimd run`',
         )
 
-
-def jit(func: Callable[..., Any] | None = None, **_options: object) -> Any:
-    """The options choose how AWS's compiler runs, which a trace does not depend on."""
-    return jit if func is None else Kernel(func)
+    return run
 
 
 class StandIn(ModuleType):
     """A module that explains the names that it lacks."""
 
-    def __init__(
-        self, name: str, exports: Mapping[str, object], not_yet_traced: Collection[str] = ()
-    ) -> None:
+    def __init__(self, name: str, exports: Mapping[str, object]) -> None:
         super().__init__(name)
-        self._not_yet_traced = not_yet_traced
         # An empty path makes it a package whose submodules are never looked for on disk.
         vars(self).update(exports, __all__=sorted(exports), __path__=[])
 
@@ -66,11 +73,6 @@ class StandIn(ModuleType):
         is_legacy = self.__name__ == "nki.language" and name in language.LEGACY
         if is_legacy or self.__name__.startswith("neuronxcc.nki"):
             raise legacy_nki(full_name)
-        if name in self._not_yet_traced:
-            raise MissingName(
-                f"expected a part of NKI that can be traced, found {full_name}, which cannot yet",
-                "write it with the instructions listed in docs/nki-support.md",
-            )
         raise MissingName(
             f"expected a name that {self.__name__} has, found '{name}'",
             suggestion(name, vars(self)["__all__"]) or "docs/nki-support.md lists what there is",
@@ -87,9 +89,10 @@ class _Annotation:
 def _build_modules() -> dict[str, StandIn]:
     annotations = {"tensor": _Annotation, "mutable_tensor": _Annotation, "scalar": _Annotation}
     modules = [
-        StandIn("nki", {"jit": jit, "dtype": DType}, {"collectives", "compiler", "simulate"}),
-        StandIn("nki.language", language.EXPORTS, language.NOT_YET_TRACED),
-        StandIn("nki.isa", isa.EXPORTS, isa.NOT_YET_TRACED),
+        StandIn("nki", {"jit": jit, "simulate": simulate, "dtype": DType}),
+        StandIn("nki.language", language.EXPORTS),
+        StandIn("nki.isa", isa.EXPORTS),
+        StandIn("nki.collectives", collectives.EXPORTS),
         StandIn("nki.isa.constants", {**isa.ENUM_TYPES, "nc_version": isa.nc_version}),
         StandIn("nki.typing", annotations),
         # Current kernels still take annotations from the legacy package.

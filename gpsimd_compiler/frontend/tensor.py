@@ -16,7 +16,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend import layout
 from gpsimd_compiler.frontend.calls import checked
 from gpsimd_compiler.frontend.errors import MissingName, describe, suggestion
-from gpsimd_compiler.frontend.recorder import recorder
+from gpsimd_compiler.frontend.scheduling import issue
 from gpsimd_compiler.frontend.values import as_dtype, as_integer, as_integers, items_of, plain
 
 
@@ -35,7 +35,15 @@ class VirtualRegister:
             fix="loop on it with nl.fori_loop or nl.while_loop, or index with it as scalar_offset",
         )
 
-    __bool__ = __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    def __bool__(self) -> NoReturn:
+        raise InputError(
+            "expected a compile-time condition, found a register: "
+            "`while reg:` and `if reg:` cannot be traced",
+            fix="move the body into a function that returns the next condition register, "
+            "and write nl.while_loop(reg, body), as NKI 0.6 does",
+        )
+
+    __index__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
     __hash__ = object.__hash__
 
@@ -68,11 +76,9 @@ class NkiTensor:
     def __repr__(self) -> str:
         return f"a tensor {self.dtype}{list(self.shape)} in {self.buffer}"
 
-    def __bool__(self) -> NoReturn:
-        raise InputError(
-            f"expected a compile-time condition, found {self!r}",
-            fix="test `is not None`, or select values with nisa.tensor_copy_predicated",
-        )
+    def __bool__(self) -> bool:
+        """Kernels write `if bias:` for `if bias is not None:`."""
+        return True
 
     def __iter__(self) -> NoReturn:
         raise InputError(
@@ -81,10 +87,9 @@ class NkiTensor:
 
     def __getattr__(self, name: str) -> NoReturn:
         public = [known for known in dir(NkiTensor) if not known.startswith("_")]
-        close = None if name == "indirect" else suggestion(name, public)
         raise MissingName(
-            f"expected a tensor attribute that can be traced, found '{name}'",
-            close or f"use one of {', '.join(public)}",
+            f"expected a tensor attribute, found '{name}'",
+            suggestion(name, public) or f"use one of {', '.join(public)}",
         )
 
     @property
@@ -153,7 +158,7 @@ class NkiTensor:
             src = as_tensor(value, "the assigned value").ir
             on_chip = dst.buffer.on_chip and src.buffer.on_chip
             op = nki.instruction("tensor_copy" if on_chip else "dma_copy", dst=dst, src=src)
-        recorder().add(op, "assignment to a tensor")
+        issue(op, "assignment to a tensor")
 
     @checked
     def slice(self, dim: int, start: int, end: int, step: int = 1) -> NkiTensor:
@@ -168,6 +173,12 @@ class NkiTensor:
     def vector_select(self, dim: int, vector_offset: object) -> NkiTensor:
         rows = as_tensor(vector_offset, "vector_offset").ir
         return self._verified(layout.gathered(self.ir, self._axis(dim), rows))
+
+    @checked
+    def indirect(self, index: object, num_elem: int | None = None) -> NkiTensor:
+        offsets = as_tensor(index, "the index of .indirect()").ir
+        count = offsets.size if num_elem is None else as_integer(num_elem, "num_elem")
+        return self._verified(layout.indirect(self.ir, offsets, count))
 
     @checked
     def permute(self, dims: Sequence[int]) -> NkiTensor:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias, cast
 
 from xdsl.ir import SSAValue
 
@@ -11,8 +11,10 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter.layouts import Layout, covers
 
-Owner: TypeAlias = "SSAValue | nki.Buffer"
-"""Names a storage. A tensor has its own, except that tiles placed by hand share their buffer's."""
+Owner: TypeAlias = "SSAValue | nki.Buffer | nki.View"
+"""Names a storage. A tensor has its own, except that tiles placed by hand share their buffer's.
+
+A view names what `indirection.py` stages for it."""
 
 
 class Home(NamedTuple):
@@ -90,7 +92,22 @@ class Placement:
             self._homes[tensor] = Home(tensor, type.bytes, layout)
         return self._homes[tensor]
 
+    def staged(self, view: nki.View) -> Operand:
+        """The operand as an instruction sees it, inside `with_indirection`."""
+        if (index := view.index) is None or index.is_plain:
+            return self.operand(view)
+        if index.per_lane:
+            first = self.operand(view).first_partition
+            return _dense(view, view.dtype, view.rows, view.lanes, first)
+        direct = self.operand(replace(view, index=None))
+        indices = _dense(view, cast(nki.View, index.source).dtype, view.rows, 1, 0)
+        indexing = self._indexing(view, index, direct.layout)._replace(source=indices)
+        return replace(direct, indexing=indexing, is_whole=False)
+
     def operand(self, view: nki.View) -> Operand:
+        """With an index that needs staging, all that the view could touch."""
+        if view.index is not None and not view.index.is_plain:
+            view = view.reachable
         home, width = self.home(view.tensor), view.dtype.size
         start = home.layout.start + home.distance(view.offset * width)
         strides = tuple(home.distance(stride * width) for stride, _ in view.pattern)
@@ -122,6 +139,11 @@ class Placement:
         inside = _steps_within(moving, stride, room, index.extent)
         source = self.operand(index.source) if isinstance(index.source, nki.View) else index.source
         return Indexing(source, block, stride, index.extent, inside)
+
+
+def _dense(owner: Owner, dtype: DType, rows: int, lanes: int, first_partition: int) -> Operand:
+    layout = Layout(0, (rows, lanes), (lanes * dtype.size, dtype.size), dtype.size)
+    return Operand(owner, dtype, layout, None, rows, lanes, first_partition, is_whole=False)
 
 
 def _steps_within(span: range, stride: int, room: range, extent: int) -> range:
