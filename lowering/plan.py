@@ -16,6 +16,7 @@ from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.dialects.nki.launches import programs_with
 from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.plan_file import (
     FORMAT_VERSION,
@@ -117,7 +118,14 @@ def make_plan(
     names: dict[SSAValue, str] = {tensor: name for name, tensor in kernel.tensors.items()}
     facts = [op for op in kernel.body.ops if isinstance(op, nki.FrozenOp | nki.RangeOp)]
     frozen = {names[op.tensor]: op.sha256.data for op in facts if isinstance(op, nki.FrozenOp)}
-    unused = [name for t, name in names.items() if all(use.operation in facts for use in t.uses)]
+    programs = programs_with(kernel)
+    used = {
+        name
+        for program in programs
+        for name, tensor in program.tensors.items()
+        if any(not isinstance(use.operation, nki.FrozenOp | nki.RangeOp) for use in tensor.uses)
+    }
+    unused = [name for name in kernel.tensors if name not in used]
     sites, allowed = calls(kernel), nki.assumptions(kernel)
     mapped = mapped_tensors(kernel)
     return Plan(
@@ -146,6 +154,7 @@ def make_plan(
             "sizes": dict(sizes or {}),
             "files": sorted(files),
         }
+        | ({"cores": len(programs)} if len(programs) > 1 else {})
     )
 
 

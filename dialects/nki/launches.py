@@ -31,6 +31,12 @@ def launches(module: ModuleOp) -> list[list[KernelOp]]:
     return found
 
 
+def programs_with(first: KernelOp) -> list[KernelOp]:
+    """The launch that begins with this program."""
+    second = first.next_op
+    return [first, second] if first.core == 0 and isinstance(second, KernelOp) else [first]
+
+
 def shared_tensors(programs: Sequence[KernelOp]) -> dict[SSAValue, SharedName]:
     """The tensors that all cores see. Those with equal names are the same memory."""
     names: dict[SSAValue, SharedName] = {}

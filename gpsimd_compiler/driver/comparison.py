@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpsimd_compiler.assumptions import Assumption
+from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter import Execution, Result
 
@@ -77,7 +78,10 @@ def reference_difference(
     closeness: Closeness,
     specified: Sequence[Mask] | None = None,
 ) -> str | None:
-    """Only elements that are `specified` count, unless an output has none at all."""
+    """Only elements that are `specified` count, unless an output has none at all.
+
+    But nothing can be said of an output that instructions which are not evaluated left so.
+    """
     if len(outputs) != len(expected):
         return f"expected {len(expected)} outputs, found {len(outputs)}"
     for number, (output, wanted) in enumerate(zip(outputs, expected, strict=True)):
@@ -85,7 +89,7 @@ def reference_difference(
         if found.shape != wanted.shape:
             return f"expected {name} of shape {list(wanted.shape)}, found {list(found.shape)}"
         differing = closeness.differing(found, wanted)
-        if specified is not None and specified[number].any():
+        if specified is not None and (specified[number].any() or not output.is_evaluated):
             differing &= specified[number]
         if differing.any():
             return _describe(name, found, wanted, differing)
@@ -102,12 +106,23 @@ def rewrite_difference(
     names = [f"output_{number}" for number in range(len(original.outputs))]
     pairs = list(zip(names, rewritten.outputs, original.outputs, strict=True))
     pairs += [(name, rewritten.written[name], before) for name, before in original.written.items()]
+    for key, (op, before) in original.consumed.items():
+        name = f"what {op.name.removeprefix('nki.')} reads at {source_line(op)}"
+        if key in rewritten.consumed:
+            pairs.append((name, rewritten.consumed[key][1], before))
+        elif before.defined.any():
+            return f"{name} is never read"
     closeness = Closeness(assumed=assumed, summed=original.summed)
     for name, after, before in pairs:
         differing = closeness.differing(after.values, before.values)
         if (differing := (differing | ~after.defined) & before.defined).any():
             return _describe(name, after.values, before.values, differing)
     return None
+
+
+def is_comparable(outputs: Sequence[Result]) -> bool:
+    """False if all of them come from instructions that are not evaluated."""
+    return not outputs or any(output.is_evaluated or output.defined.any() for output in outputs)
 
 
 def unspecified_note(outputs: Sequence[Result]) -> str | None:

@@ -23,13 +23,16 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.driver.suggestions import suggestions
+from gpsimd_compiler.driver.two_cores import CoreReport, combined
 from gpsimd_compiler.driver.verification import Original, verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
+from gpsimd_compiler.frontend.recorder import rehearsing
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written
 from gpsimd_compiler.results import Compilation
 from gpsimd_compiler.sim.operators.host import caching_runner
 from gpsimd_compiler.steps import step
+from gpsimd_compiler.structures import tensors_in
 from gpsimd_compiler.target.file import untimed_warning
 
 
@@ -41,23 +44,31 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
             is_repeated = job.makes_inputs and not job.is_large
             made = emitted.inputs(0, plan_sizes(job)) if is_repeated else {}
             if job.file is not None:
-                trace(emitted.namespace.get("original_kernel", emitted.kernel), job.inputs)
+                # The copy of the user's file has enums and classes of its own.
+                inputs = {name: made.get(name, value) for name, value in job.inputs.items()}
+                original = emitted.namespace.get("original_kernel", emitted.kernel)
+                with rehearsing():
+                    trace(original, inputs, cores=job.cores)
                 if verifying and job.file.reference is not None and not job.has_drawn_arguments:
-                    emitted.expected(job.inputs)
+                    emitted.expected(inputs)
     except InputError:
         if job.file is None:
             raise
         return None
-    arrays = (name for name in made.keys() & job.inputs if isinstance(made[name], np.ndarray))
-    return emitted if all(same_bytes(made[name], job.inputs[name]) for name in arrays) else None
+    again, first = tensors_in(made), job.tensors
+    arrays = (name for name in again.keys() & first if isinstance(first[name], np.ndarray))
+    return emitted if all(same_bytes(again[name], first[name]) for name in arrays) else None
 
 
 def _emit_into(
     folder: Path, job: Job, module: ModuleOp, own: HandWritten | None, verifying: bool
 ) -> tuple[Files, KernelFile]:
-    dump(folder, files := emit(job, module, own))
-    if (emitted := _runs_alone(job, folder, verifying)) is not None:
-        return files, emitted
+    constants = nki.kernels(module)[0].constants
+    # Only the user's own objects will do for the user's kernel, and a folder cannot make those.
+    if job.file is None or all(constants.get(name) != nki.KernelOp.OPAQUE for name in job.given):
+        dump(folder, files := emit(job, module, own))
+        if (emitted := _runs_alone(job, folder, verifying)) is not None:
+            return files, emitted
     # The user's file needs something beside it, or is not repeatable. Store what it made.
     stored = replace(job, file=None, given=job.inputs, sizes={})
     return _emit_into(folder / "stored", stored, module, own, verifying)
@@ -71,10 +82,26 @@ def _own_calls(module: ModuleOp) -> list[tuple[str, Attribute]]:
 def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
     with step("trace"):
         module = job.module()
-    kernel = nki.only_kernel(module)
-    own = HandWritten.of(job, kernel)
-    with closing(Original.of(kernel, job.file if own is not None else None)) as original:
+    programs = nki.kernels(module)
+    own = HandWritten.of(job, programs[0])
+    with closing(Original.of(*programs, file=job.file if own is not None else None)) as original:
+        original.warnings[:0] = filter(None, [untimed_warning(job.target)])
+        if len(programs) > 1:
+            return _keep_two_cores(job, module, original, pipeline, verifying)
         return _compile(job, module, original, own, pipeline, verifying)
+
+
+def _keep_two_cores(
+    job: Job, module: ModuleOp, original: Original, pipeline: Pipeline, verifying: bool
+) -> Compilation:
+    with step("verify"):
+        levels = verify(job, original, module, None) if verifying else []
+    with step("model each core"):
+        reports = [CoreReport(job, kernel, original, pipeline) for kernel in nki.kernels(module)]
+    with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary, step("emit"):
+        files, _ = _emit_into(Path(temporary).absolute(), job, module, None, verifying)
+    with step("report"):
+        return combined(reports, levels, original.warnings, files)
 
 
 def _compile(
@@ -87,7 +114,6 @@ def _compile(
 ) -> Compilation:
     kernel = nki.only_kernel(module)
     as_written = _own_calls(module)
-    original.warnings[:0] = filter(None, [untimed_warning(job.target)])
     with step("profile"):
         profile = Profile.of(job, kernel, original)
         profile.annotate(module)
@@ -95,7 +121,9 @@ def _compile(
         findings = Findings(kernel, job)
 
     with caching_runner() if verifying and pipeline.offload != "never" else nullcontext():
-        module = decide(module, lambda: profile.annotate(job.module()), pipeline)
+        module = decide(
+            module, lambda: original.numbering.including(profile.annotate(job.module())), pipeline
+        )
     with step("try other promises"):
         is_priced = pipeline.offload == "auto"
         suggested = list(suggestions(job, module, pipeline, profile)) if is_priced else []

@@ -26,7 +26,7 @@ from gpsimd_compiler.driver.comparison import Closeness
 from gpsimd_compiler.driver.hand_written import HandWritten
 from gpsimd_compiler.driver.job import Job, draw, is_large
 from gpsimd_compiler.driver.verification import closeness_of
-from gpsimd_compiler.frontend.tracer import TensorSpec, python_function, trace
+from gpsimd_compiler.frontend.tracer import python_function, trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.lowering.nki_source import imports, print_kernel
 from gpsimd_compiler.lowering.plan import (
@@ -38,6 +38,7 @@ from gpsimd_compiler.lowering.plan import (
 )
 from gpsimd_compiler.lowering.rendering import one_line, render
 from gpsimd_compiler.plan_file import PLAN
+from gpsimd_compiler.structures import TensorSpec, steps_of, tensors_in
 
 KERNEL, OPERATORS, PROGRAM, INPUTS = "kernel.py", "op.cpp", "program.mlir", "inputs.npz"
 REPORT, TRACE = "report.html", "trace.json"
@@ -47,8 +48,8 @@ _ORIGINAL = "original"
 Files = dict[str, bytes]
 
 
-def _python(kernel: nki.KernelOp) -> str:
-    return "\n".join([*imports(kernel), "", "", print_kernel(kernel, name="kernel")])
+def _python(*programs: nki.KernelOp) -> str:
+    return "\n".join([*imports(*programs), "", "", print_kernel(*programs, name="kernel")])
 
 
 class ReadablePrinter(Printer):
@@ -69,7 +70,7 @@ class ReadablePrinter(Printer):
 
 
 def _program(module: ModuleOp) -> bytes:
-    for op in nki.only_kernel(module).body.ops:
+    for op in (op for kernel in nki.kernels(module) for op in kernel.body.ops):
         if isinstance(op, nki.FrozenOp):
             op.contents = None
     ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
@@ -84,10 +85,41 @@ def _constant_text(value: nki.Literal) -> str:
     )
 
 
+def _container_text(path: str, leaves: list[str]) -> str:
+    """Python for what holds these tensors and nothing else. A dict stands for a list too."""
+    if leaves == [path]:
+        return f"inputs[{path!a}]"
+    inside: dict[str, list[str]] = {}
+    for leaf in leaves:
+        inside.setdefault(steps_of(leaf, path)[0], []).append(leaf)
+    items = [
+        (f"{step[1:]}=" if step[0] == "." else f"{step[1:-1]}: ")
+        + _container_text(path + step, held)
+        for step, held in inside.items()
+    ]
+    is_object = leaves[0][len(path)] == "."
+    return f"types.SimpleNamespace({', '.join(items)})" if is_object else f"{{{', '.join(items)}}}"
+
+
+def _converted(job: Job) -> list[tuple[str, str]]:
+    """The arguments that `make_inputs` gives as tensors or in 64 bits, and their types in NKI."""
+    forms = job.file.forms if job.file is not None else {}
+    return [(k, form.dtype.name) for k, form in forms.items() if form and k not in job.given]
+
+
+def _module_name(job: Job) -> str | None:
+    """For a kernel file that must be imported as a part of its package."""
+    if job.file is None or job.file.root == job.file.path.parent:
+        return None
+    return ".".join(job.file.path.relative_to(job.file.root).with_suffix("").parts)
+
+
 def _result_types(job: Job, kernel: nki.KernelOp) -> list[str] | None:
     """The types of the results, if the user's `reference` is bound to give their exact bytes."""
     if job.file is None or job.file.reference is None or closeness_of(job) != Closeness():
         return None
+    if any(job.file.forms.values()):
+        return None  # It expects its arguments in other types than the folder has.
     dtypes = [view.dtype.numpy for view in kernel.returned]
     return [dtype.name for dtype in dtypes] if all(d.kind in "iuf" for d in dtypes) else None
 
@@ -101,17 +133,18 @@ def _harness(
 ) -> bytes:
     """Defines `make_inputs` and `reference`. Arrays that it must load are added to `files`."""
     tensors, constants = kernel.tensors, kernel.constants
-    stored = {k: cast(NDArray[Any], v) for k, v in job.given.items() if isinstance(v, np.ndarray)}
+    given = tensors_in(job.given)
+    stored = {k: cast(NDArray[Any], v) for k, v in given.items() if isinstance(v, np.ndarray)}
     if stored:
         files[INPUTS] = npz_bytes(stored)
     drawn = {
-        k: (draw(v, job.ranges.get(k)), v)
-        for k, v in job.given.items()
-        if isinstance(v, TensorSpec)
+        k: (draw(v, job.ranges.get(k)), v) for k, v in given.items() if isinstance(v, TensorSpec)
     }
     return render(
         "harness.py.jinja",
         original=original,
+        module=_module_name(job),
+        converted=_converted(job),
         name=job.file.name if job.file is not None else "kernel",
         is_rewritten=bool(calls(kernel)),
         has_make_inputs=job.makes_inputs,
@@ -127,7 +160,13 @@ def _harness(
             for name in job.given
             if name not in tensors and constants[name] != kernel.OPAQUE
         ],
-        parameters=kernel.parameter_names,
+        containers=[
+            (name, _container_text(name, paths))
+            for name, value in job.given.items()
+            if name in constants and (paths := list(tensors_in({name: value})))
+        ],
+        parameters=kernel.python_parameters,
+        cores=job.cores,
         ops=[OPERATORS, *own.ops] if own is not None else [],
         cflags=list(own.cflags) if own is not None else [],
         hbm=list(mapped_tensors(kernel)),
@@ -142,8 +181,10 @@ def _original_files(job: Job) -> tuple[str, Files]:
     """The original kernel, for `reference` to use, and the name of the file that defines it."""
     if job.file is None:
         name = f"{_ORIGINAL}/{KERNEL}"
-        return name, {name: _python(nki.only_kernel(trace(job.kernel, job.inputs))).encode()}
-    name, folder = f"{_ORIGINAL}/{job.file.path.name}", job.file.path.parent
+        programs = nki.kernels(trace(job.kernel, job.inputs, cores=job.cores))
+        return name, {name: _python(*programs).encode()}
+    folder = job.file.root
+    name = f"{_ORIGINAL}/{job.file.path.relative_to(folder).as_posix()}"
     helpers = {
         f"{_ORIGINAL}/{p.as_posix()}": (folder / p).read_bytes() for p in job.file.local_modules
     }
@@ -159,9 +200,9 @@ def _header(job: Job, kernel: nki.KernelOp) -> str:
     return render(
         "header.py.jinja",
         origin=one_line(origin),
-        promises=promises,
+        promises=[one_line(promise) for promise in promises],
         has_hand_written=any(map(is_hand_written, calls(kernel))),
-        hbm=mapped_tensors(kernel),
+        hbm=[one_line(name) for name in mapped_tensors(kernel)],
         adds_table=adds_hbm_table(kernel),
         hbm_table=HBM_TABLE,
     )
@@ -181,7 +222,7 @@ def _suits_json(value: object) -> bool:
 
 def _kernel_files(job: Job, kernel: nki.KernelOp, own: HandWritten | None) -> Files:
     file, files = job.file, Files()
-    if not calls(kernel) and file is not None and not file.local_modules:
+    if not calls(kernel) and file is not None and not (file.local_modules or _module_name(job)):
         needs_arguments = job.given or len(plan_sizes(job)) < len(job.sizes)
         is_complete = (
             file.name == "kernel" and file.make_inputs and file.reference and not needs_arguments
@@ -197,8 +238,10 @@ def _kernel_files(job: Job, kernel: nki.KernelOp, own: HandWritten | None) -> Fi
 
 def emit(job: Job, module: ModuleOp, own: HandWritten | None = None) -> Files:
     """Drops the contents of frozen arguments from the module, which has no more use for them."""
-    kernel = nki.only_kernel(module)
-    files = _kernel_files(job, kernel, own) | (own.files if own is not None else {})
+    programs = nki.kernels(module)
+    files = _kernel_files(job, programs[0], own) | (own.files if own is not None else {})
     files |= {OPERATORS: print_operators(module).encode(), PROGRAM: _program(module)}
-    files[PLAN] = make_plan(kernel, plan_sizes(job), [*files, PLAN, REPORT, TRACE]).text.encode()
+    files[PLAN] = make_plan(
+        programs[0], plan_sizes(job), [*files, PLAN, REPORT, TRACE]
+    ).text.encode()
     return files

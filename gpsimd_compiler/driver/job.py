@@ -17,16 +17,19 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import set_target
 from gpsimd_compiler.driver.operator_calls import map_tensors
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile
-from gpsimd_compiler.frontend.tracer import TensorSpec, definition_of, trace
+from gpsimd_compiler.frontend.launch import cores_of
+from gpsimd_compiler.frontend.tracer import definition_of, trace
 from gpsimd_compiler.frontend.values import items_of, plain
 from gpsimd_compiler.lowering.plan import HAND_WRITTEN, calls
 from gpsimd_compiler.passes.analysis.intervals import to_float32
+from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
 from gpsimd_compiler.target import TRN3, Target
 
 Inputs = dict[str, Any]
@@ -77,8 +80,9 @@ def _expect_inhabited(name: str, dtype: DType, bounds: tuple[float, float] | Non
 
 
 def check_ranges(ranges: Ranges, inputs: Inputs, where: Callable[[], SourceLine | None]) -> None:
+    tensors = tensors_in(inputs)
     for name, (low, high) in ranges.items():
-        values: NDArray[Any] = inputs[name]
+        values: NDArray[Any] = tensors[name]
         least, most = float(values.min()), float(values.max())
         if values.dtype == np.float32:
             low, high = to_float32(low), to_float32(high)
@@ -105,6 +109,8 @@ class Job:
     target: Target = TRN3
     cores: int | None = None
     """Overrides the subscript in `kernel[2]`."""
+    only_core: int | None = None
+    """Its program is then traced alone."""
 
     @staticmethod
     def of_file(file: KernelFile) -> Job:
@@ -132,7 +138,7 @@ class Job:
 
     @property
     def has_drawn_arguments(self) -> bool:
-        return any(isinstance(value, TensorSpec) for value in self.given.values())
+        return any(isinstance(value, TensorSpec) for value in tensors_in(self.given).values())
 
     @property
     def varies_with_seed(self) -> bool:
@@ -140,7 +146,16 @@ class Job:
 
     @property
     def is_large(self) -> bool:
-        return any(map(is_large, self.inputs.values()))
+        return any(map(is_large, self.tensors.values()))
+
+    @property
+    def tensors(self) -> Inputs:
+        """Those among the inputs, and inside them, by path."""
+        return tensors_in(self.inputs)
+
+    @property
+    def core_count(self) -> int:
+        return cores_of(self.kernel, self.cores)
 
     def sharing_inputs(self, **changes: Any) -> Job:
         """The job with other promises, which does not make its inputs again."""
@@ -153,7 +168,8 @@ class Job:
         rng, inputs = np.random.default_rng(seed), dict[str, Any]()
         if self.file is not None and (self.makes_inputs or self.sizes):
             inputs = self.file.inputs(rng, self.sizes)
-        for name, value in self.given.items():
+
+        def filled(name: str, value: object) -> object:
             if isinstance(value, TensorSpec) and (draws_large or not is_large(value)):
                 _expect_inhabited(name, value.dtype, self.ranges.get(name))
                 method, arguments = draw(value, self.ranges.get(name))
@@ -165,8 +181,9 @@ class Job:
                         f"expected random values for '{name}' to fit in memory: {error}",
                         fix="give a smaller shape; compiling with --no-verify needs no values",
                     ) from error
-            inputs[name] = value
-        return inputs
+            return value
+
+        return inputs | {name: map_leaves(name, each, filled) for name, each in self.given.items()}
 
     @cached_property
     def inputs(self) -> Inputs:
@@ -182,12 +199,18 @@ class Job:
 
     def module(self) -> ModuleOp:
         """The traced kernel, headed by the promises. The calls that it has are the user's own."""
-        module = trace(self.kernel, self.inputs, cores=self.cores)
+        module = trace(self.kernel, self.inputs, cores=self.cores, only=self.only_core)
         set_target(module, self.target)
         for kernel in nki.kernels(module):
             self.add_promises(kernel)
             for call in (own := calls(kernel)):
                 call.attributes[HAND_WRITTEN] = UnitAttr()
+            if own and kernel.core is not None:
+                raise InputError(
+                    "expected gp.call in a launch on one core, found it in a launch on two",
+                    where=source_line(own[0]),
+                    fix="operators need one core for now: drop the kernel's [2], or --lnc 2",
+                )
             if own and self.file is not None:
                 map_tensors(kernel, self.file.hbm)
         return module
@@ -195,8 +218,8 @@ class Job:
     def add_promises(self, kernel: nki.KernelOp) -> None:
         facts: list[Operation] = [nki.AssumeOp(name) for name in self.allowed]
         for name in self.frozen:
-            tensor, array = self._tensor(kernel, name, "FROZEN"), self.inputs.get(name)
-            if isinstance(self.given.get(name), TensorSpec):
+            tensor, array = self._tensor(kernel, name, "FROZEN"), self.tensors.get(name)
+            if isinstance(tensors_in(self.given).get(name), TensorSpec):
                 raise InputError(
                     f"expected values for the frozen argument '{name}', found only a shape",
                     where=self.declaration("FROZEN"),
@@ -209,7 +232,7 @@ class Job:
             tensor = self._tensor(kernel, name, "RANGES")
             _expect_inhabited(name, nki.tensor_type(tensor).dtype, bounds)
             facts.append(nki.RangeOp(tensor, bounds))
-            if isinstance(self.inputs[name], np.ndarray):
+            if isinstance(self.tensors[name], np.ndarray):
                 check_ranges({name: bounds}, self.inputs, lambda: self.declaration("RANGES"))
         Rewriter.insert_op(facts, InsertPoint.at_start(kernel.body.block))
 

@@ -24,9 +24,10 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.driver.arrays import from_bits
+from gpsimd_compiler.driver.arrays import converted
 from gpsimd_compiler.driver.comparison import (
     Closeness,
+    is_comparable,
     reference_difference,
     rewrite_difference,
     unspecified_note,
@@ -41,7 +42,7 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
-from gpsimd_compiler.frontend.tracer import TensorSpec, python_function
+from gpsimd_compiler.frontend.tracer import python_function
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN, Plan
@@ -50,6 +51,7 @@ from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import Execution, Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.sim.operators.running import Counts
+from gpsimd_compiler.structures import TensorSpec, tensors_in
 
 
 def _read_program(path: Path) -> ModuleOp:
@@ -68,12 +70,17 @@ def _read_program(path: Path) -> ModuleOp:
     return module
 
 
+def _has_calls(module: ModuleOp) -> bool:
+    return bool(calls(nki.kernels(module)[0]))
+
+
 def _execute(
-    kernel: nki.KernelOp, file: KernelFile | None, inputs: Inputs, on: Level
+    module: ModuleOp, file: KernelFile | None, inputs: Inputs, on: Level
 ) -> tuple[Execution, Counts | None]:
     """The results, and on xtensa what the operators took."""
-    if not calls(kernel):
-        return Interpreter(kernel).run(inputs), Counts(0, 0) if on == "xtensa" else None
+    programs = nki.kernels(module)
+    if not calls(kernel := programs[0]):
+        return Interpreter(*programs).run(inputs), Counts(0, 0) if on == "xtensa" else None
     if file is None:
         raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
     map_tensors(kernel, file.hbm)
@@ -102,7 +109,7 @@ def job_for_run(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
     shapes = {name: value for name, value in overrides.items() if isinstance(value, TensorSpec)}
     inputs = replace(job, given=shapes).sample(seed)
     values = {name: value for name, value in overrides.items() if name not in shapes}
-    return replace(job, given=inputs | from_bits(values, inputs), sizes={}, file=None)
+    return replace(job, given=inputs | converted(values, inputs), sizes={}, file=None)
 
 
 def _simulation(
@@ -113,7 +120,9 @@ def _simulation(
         on=on,
         outputs=[np.array(output.values) for output in execution.outputs],
         written={name: result.values for name, result in execution.written.items()},
-        matches_reference=mismatch is None if compared else None,
+        matches_reference=mismatch is None
+        if compared and is_comparable(execution.outputs)
+        else None,
         mismatch=mismatch,
         instructions=counts.instructions if counts is not None else None,
         cycles=counts.cycles if counts is not None else None,
@@ -142,23 +151,22 @@ def run_job(
     if job.file is not None and job.file.is_generated and HBM_TABLE not in parameters:
         # An output folder's original kernel may lack the table that its `make_inputs` adds.
         fixed = replace(fixed, given={k: v for k, v in fixed.given.items() if k != HBM_TABLE})
-    inputs, kernel = fixed.inputs, nki.only_kernel(fixed.module())
-    on = on or ("host" if calls(kernel) else "interpreter")
-    if on == "interpreter" or calls(kernel):
-        execution, counts = _execute(kernel, job.file, inputs, on)
+    inputs, module = fixed.inputs, fixed.module()
+    on = on or ("host" if _has_calls(module) else "interpreter")
+    if on == "interpreter" or _has_calls(module) or fixed.core_count > 1:
+        execution, counts = _execute(module, job.file, inputs, on)
     else:
         with staged(
             compile_job(fixed, Pipeline.standard(offload), verifying=False).files
         ) as folder:
             file = load_kernel_file(folder / KERNEL)
-            kernel = nki.only_kernel(
-                replace(fixed, kernel=file.kernel, given=with_hbm_table(inputs, file.hbm)).module()
-            )
-            execution, counts = _execute(kernel, file, inputs, on)
+            given = with_hbm_table(inputs, file.hbm)
+            module = replace(fixed, kernel=file.kernel, given=given).module()
+            execution, counts = _execute(module, file, inputs, on)
     if job.file is None or job.file.reference is None or not compare:
         return _simulation(on, execution, counts, False, None)
     specified = [output.defined for output in execution.outputs]
-    closeness = replace(closeness_of(job), assumed=job.allowed if calls(kernel) else ())
+    closeness = replace(closeness_of(job), assumed=job.allowed if _has_calls(module) else ())
     mismatch = reference_difference(
         execution.outputs, job.file.expected(inputs), closeness, specified
     )
@@ -171,6 +179,7 @@ def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
         SourceLine(str(path)),
         {entry["name"]: entry for entry in plan.data["arguments"]},
     )
+    inputs = inputs | tensors_in(inputs)
     for name, value in inputs.items():
         if name not in expected:
             message = f"expected inputs among {', '.join(expected)}, found '{name}'"
@@ -223,15 +232,14 @@ def run_folder(
 ) -> Simulation:
     """Runs the `kernel.py` and `op.cpp` that are there now."""
     plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
-    job = Job(file.kernel, file, sizes=plan.data["sizes"]).promising(
-        assume=plan.data["assumptions"]
-    )
+    job = Job(file.kernel, file, sizes=plan.data["sizes"], cores=plan.data.get("cores", 1))
+    job = job.promising(assume=plan.data["assumptions"])
     # Making inputs that are all replaced could hold a second copy of a large table.
     fixed = job_for_run(
         replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
     )
     check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
-    execution, counts = _execute(nki.only_kernel(fixed.module()), file, inputs, on)
+    execution, counts = _execute(fixed.module(), file, inputs, on)
     if file.reference is None or not compare:
         return _simulation(on, execution, counts, False, None)
 
@@ -240,7 +248,8 @@ def run_folder(
     mismatch = reference_difference(execution.outputs, expected, closeness)
     assumed = {name for site in plan.data["sites"] for name in site["assumptions"]}
     changes_floats = not CHANGING_FLOATS.isdisjoint(assumed)
-    if (mismatch is not None or changes_floats) and (
+    is_evaluated = all(output.is_evaluated for output in execution.outputs)
+    if (mismatch is not None or changes_floats or not is_evaluated) and (
         original := run_original(fixed, file, plan)
     ) is not None:
         # Only the original can say which elements NKI leaves unspecified.
@@ -250,6 +259,11 @@ def run_folder(
         if changes_floats:
             # That reference is the rewritten program itself, so it is no evidence alone.
             mismatch = mismatch or rewrite_difference(execution, original, assumed)
+        if not is_evaluated:
+            # An operator's results count as defined, whatever it was given.
+            pairs = zip(execution.outputs, original.outputs, strict=False)
+            outputs = [replace(theirs, values=ours.values) for ours, theirs in pairs]
+            execution = replace(execution, outputs=outputs)
     result = _simulation(on, execution, counts, True, mismatch)
     if mismatch is None and any(site.get("hand_written") for site in plan.data["sites"]):
         return against_users_reference(result, execution, fixed, file, plan)
@@ -268,7 +282,12 @@ def against_users_reference(
     if (reference := users.get("reference")) is None:
         note = "the folder has no reference of yours, so nothing checks the hand-written operators"
         return replace(result, warnings=(*result.warnings, note))
-    own = replace(file, reference=reference, tolerance=users.get("TOLERANCE"))
+    own = replace(
+        file,
+        make_inputs=users.get("make_inputs"),
+        reference=reference,
+        tolerance=users.get("TOLERANCE"),
+    )
     mismatch = reference_difference(
         execution.outputs,
         own.expected(_original_inputs(fixed, plan)),
@@ -281,8 +300,8 @@ def against_users_reference(
 def run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
     """None if the folder has only a kernel with generated calls."""
     if (function := file.namespace.get("original_kernel")) is None:
-        kernel = nki.only_kernel(fixed.module())
-        return None if calls(kernel) else Interpreter(kernel).run(fixed.inputs)
+        module = fixed.module()
+        return None if _has_calls(module) else Interpreter(*nki.kernels(module)).run(fixed.inputs)
     original = replace(fixed, kernel=function, given=_original_inputs(fixed, plan))
     file = replace(file, hbm=()) if plan.data["added_arguments"] else file
-    return _execute(nki.only_kernel(original.module()), file, original.inputs, "host")[0]
+    return _execute(original.module(), file, original.inputs, "host")[0]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job, check_ranges, integer_bounds
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.frontend.tracer import TensorSpec
+from gpsimd_compiler.structures import TensorSpec, tensors_in
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _SEEDS = 3
@@ -25,10 +25,13 @@ class Sample(NamedTuple):
     is_users: bool
     """The user's inputs must run and suit `reference`. Ours may be out of bounds."""
     is_extreme: bool = False
+    arbitrary: int | None = None
+    """The seed for the results of instructions that are not evaluated."""
 
 
 def _arrays(inputs: Inputs) -> dict[str, NDArray[Any]]:
-    return {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    """By path. The interpreter prefers such a key to what its container holds."""
+    return {name: v for name, v in tensors_in(inputs).items() if isinstance(v, np.ndarray)}
 
 
 def _specialisation(inputs: Inputs) -> dict[str, str]:
@@ -39,7 +42,7 @@ def _specialisation(inputs: Inputs) -> dict[str, str]:
 
 def _check_frozen(job: Job, first: Inputs, inputs: Inputs, seed: int) -> None:
     for name in job.frozen:
-        if not same_bytes(first[name], inputs[name]):
+        if not same_bytes(_arrays(first)[name], _arrays(inputs)[name]):
             raise InputError(
                 f"expected the frozen argument '{name}' to be the same for every seed, "
                 f"found other values for seed {seed} than for seed 0",
@@ -85,7 +88,7 @@ def _sprinkled(array: NDArray[Any], values: list[float], rng: np.random.Generato
 
 def samples(job: Job) -> Iterator[Sample]:
     """Several seeds, then the first with elements moved to the extremes of their ranges."""
-    has_shapes = any(isinstance(value, TensorSpec) for value in job.inputs.values())
+    has_shapes = any(isinstance(value, TensorSpec) for value in job.tensors.values())
     first = job.sample(0) if has_shapes else job.inputs
     yield from _seeded(job, first)
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import SSAValue
+from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.diagnostics import CheckError, InputError
@@ -33,11 +33,13 @@ from gpsimd_compiler.driver.operator_calls import (
     with_hbm_table,
 )
 from gpsimd_compiler.driver.samples import Sample, samples
+from gpsimd_compiler.driver.unevaluated import Numbering, with_arbitrary_results
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written, relied_on
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler, Execution, Interpreter
+from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.steps import step
 
@@ -51,12 +53,17 @@ def closeness_of(job: Job) -> Closeness:
     return Closeness(tolerance, ignores_zero_sign=Assumption.MASKED_IS_ZERO in job.allowed)
 
 
+def _arbitrary(seed: int | None, numbers: Mapping[Operation, int]) -> Arbitrary | None:
+    return None if seed is None else Arbitrary(seed, numbers)
+
+
 @dataclass
 class Original:
     """What must be noted of the user's kernel before the passes change it."""
 
     interpreter: Interpreter
     broken_rules: Counter[str]
+    numbering: Numbering
     warnings: list[str] = field(default_factory=list[str])
     file: KernelFile | None = None
     """Only if the kernel has hand-written calls. They run on the host."""
@@ -67,10 +74,12 @@ class Original:
     _built: ExitStack = field(default_factory=ExitStack)
 
     @staticmethod
-    def of(kernel: nki.KernelOp, file: KernelFile | None = None) -> Original:
-        broken = [(source_line(op), rule) for op in kernel.walk() for rule in violations(op)]
+    def of(*programs: nki.KernelOp, file: KernelFile | None = None) -> Original:
+        ops = (op for program in programs for op in program.walk())
+        broken = [(source_line(op), rule) for op in ops for rule in violations(op)]
         warnings = [f"{line}: {rule}" if line else rule for line, rule in dict.fromkeys(broken)]
-        return Original(Interpreter(kernel), Counter(rule for _, rule in broken), warnings, file)
+        rules = Counter(rule for _, rule in broken)
+        return Original(Interpreter(*programs), rules, Numbering(programs), warnings, file)
 
     @cached_property
     def _calls(self) -> CompiledCalls:
@@ -92,19 +101,25 @@ class Original:
                     fix="list that tile in outs as well, or pass --offload never",
                 )
 
-    def run(self, inputs: Inputs) -> Execution:
+    def run(self, inputs: Inputs, seed: int | None = None) -> Execution:
+        """`seed` is for the results of the instructions that are not evaluated."""
+
+        def run(call: CallHandler | None = None, strict: bool = False) -> Execution:
+            arbitrary = _arbitrary(seed, self.numbering.numbers)
+            return self.interpreter.run(inputs, call, strict_calls=strict, arbitrary=arbitrary)
+
         if self.file is None:
-            return self.interpreter.run(inputs)
+            return run()
         inputs = with_hbm_table(inputs, self.file.hbm)
         try:
-            return self.interpreter.run(inputs, self._call, strict_calls=self.fills_inputs)
+            return run(self._call, self.fills_inputs)
         except CheckError as error:
             if _UNWRITTEN_INPUT not in error.message:
                 raise
             # The operator may never read those bytes, which only its author knows.
             self.fills_inputs = False
             self.warnings.append(f"{error.where or 'kernel'}: {error.message}")
-        return self.interpreter.run(inputs, self._call)
+        return run(self._call)
 
     def close(self) -> None:
         self._built.close()
@@ -120,9 +135,10 @@ def _check_rules(emitted: KernelFile, inputs: Inputs, original: Original) -> Non
 
 def _run_original(job: Job, original: Original, sample: Sample) -> Execution | CheckError:
     try:
-        execution = original.run(sample.inputs)
+        execution = original.run(sample.inputs, sample.arbitrary)
     except CheckError as error:
-        if sample.is_users or (original.file is None and not isinstance(error, BoundsError)):
+        may_fail = original.file is not None or sample.arbitrary is not None
+        if sample.is_users or not (may_fail or isinstance(error, BoundsError)):
             raise
         return error
     if not sample.is_users:
@@ -144,13 +160,13 @@ def _run_original(job: Job, original: Original, sample: Sample) -> Execution | C
 
 
 def _problem(
-    run: Callable[[Inputs], Execution],
+    run: Callable[[Sample], Execution],
     sample: Sample,
     expected: Execution | BoundsError,
     assumed: Collection[str],
 ) -> str | None:
     try:
-        found = run(sample.inputs)
+        found = run(sample)
     except BoundsError as error:
         if isinstance(expected, BoundsError):
             return None
@@ -165,12 +181,22 @@ def _problem(
     return rewrite_difference(found, expected, assumed)
 
 
+def _depends_on_values(program: ModuleOp) -> bool:
+    """Whether other values could make it fail: through an index, or the trips of a loop."""
+    return any(
+        isinstance(op, nki.LoopOp)
+        or any(access.parameter.endswith(("index", "indices")) for access in op.accesses())
+        for op in program.walk()
+        if isinstance(op, nki.ArgumentsOp)
+    )
+
+
 def verify(
     job: Job, original: Original, program: ModuleOp, emitted: KernelFile | None
 ) -> list[str]:
     """Returns the evidence levels that were reached. `emitted` is None if nothing was offloaded."""
-    levels: dict[str, Callable[[Inputs], Execution]] = {}
-    assumed = relied_on(nki.only_kernel(program))
+    levels: dict[str, Callable[[Sample], Execution]] = {}
+    assumed = [name for kernel in nki.kernels(program) for name in relied_on(kernel)]
     with ExitStack() as stack:
         if emitted is not None:
             with step("build the C++"):
@@ -188,10 +214,14 @@ def verify(
             }
             job.add_promises(retraced)
             rewritten, sites = Interpreter(retraced), calls(nki.only_kernel(program))
+            numbers = original.numbering.of_retraced(retraced, nki.only_kernel(program))
 
-            def running(handler: CallHandler) -> Callable[[Inputs], Execution]:
-                return lambda inputs: rewritten.run(
-                    inputs | added, handler, strict_calls=original.fills_inputs
+            def running(handler: CallHandler) -> Callable[[Sample], Execution]:
+                return lambda sample: rewritten.run(
+                    sample.inputs | added,
+                    handler,
+                    strict_calls=original.fills_inputs,
+                    arbitrary=_arbitrary(sample.arbitrary, numbers),
                 )
 
             if not all(map(is_hand_written, sites)):
@@ -201,9 +231,14 @@ def verify(
             levels["host"] = running(compiled)
 
         failures: list[CheckError | None] = []
-        for sample in samples(job):
+        has_reference = job.file is not None and job.file.reference is not None
+        is_one_run_enough = not (levels or has_reference or _depends_on_values(program))
+        makes_up_results = bool(levels and original.numbering.names)
+        for sample in with_arbitrary_results(samples(job)) if makes_up_results else samples(job):
             if emitted is None and not sample.is_users and None in failures:
                 break
+            if is_one_run_enough and None in failures:
+                continue  # Drawing the sample has checked the user's promises.
             # Values that we made up may break this promise, and then any result is allowed.
             if Assumption.FINITE_KEYS in assumed and sample.is_extreme:
                 break
@@ -211,6 +246,8 @@ def verify(
                 expected = _run_original(job, original, sample)
             if original.overwriting is not None and "interpreter" in levels:
                 raise original.overwriting
+            if makes_up_results and sample.arbitrary is None:
+                continue  # That run was for the reference.
             failures.append(expected if isinstance(expected, CheckError) else None)
             if not isinstance(expected, Execution | BoundsError):
                 continue  # A hand-written operator need not take values that we made up.
@@ -229,4 +266,6 @@ def verify(
         if isinstance(failure, BoundsError):
             failure.fix = "give inputs that stay in bounds, with --range or --arg NAME=@FILE.npy"
         raise failure
+    if original.numbering.names:
+        original.warnings.append(original.numbering.note(has_sites=bool(levels)))
     return list(levels) or ["interpreter"]

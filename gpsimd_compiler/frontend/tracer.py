@@ -22,9 +22,11 @@ from gpsimd_compiler.frontend.imports import scope_of
 from gpsimd_compiler.frontend.isa import as_arguments
 from gpsimd_compiler.frontend.launch import cores_of, tracing_core
 from gpsimd_compiler.frontend.rebinding import rebound
-from gpsimd_compiler.frontend.recorder import Recorder, recorder, verify
+from gpsimd_compiler.frontend.recorder import Recorder, verify
+from gpsimd_compiler.frontend.scheduling import issue
 from gpsimd_compiler.frontend.stand_in import nki_modules
 from gpsimd_compiler.frontend.tensor import NkiTensor
+from gpsimd_compiler.frontend.user_output import quiet_if_repeated
 from gpsimd_compiler.frontend.values import as_dtype, as_integers, as_literal, items_of, plain
 from gpsimd_compiler.structures import TensorSpec, is_tensor, map_leaves, steps_of, tensors_in
 from gpsimd_nki.emitter import MarkerEmitter
@@ -57,7 +59,8 @@ def trace(
         for core, program in enumerate(programs if len(programs) > 1 else ()):
             program.assign_core(core)
         module = ModuleOp(list(programs))
-        module.verify()
+        for program in programs:
+            program.verify(verify_nested_ops=False)  # The recorder has verified those.
         return module
 
 
@@ -157,7 +160,7 @@ def _run(
         if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
     ]
     tracing = Recorder(kernel, CallStack(code, inspect.currentframe()))
-    with tracing.active(), tracing_core(core, cores):
+    with tracing.active(), tracing_core(core, cores), quiet_if_repeated(f"trace {core}"):
         returned = function(*positional, **keywords)
     tracing.expect_directly_in(kernel)
     tracing.add(_return(returned), "return").location = kernel.location
@@ -194,7 +197,7 @@ def _call_op(name: object, ins: Sequence[Any], outs: Sequence[Any]) -> CallOp:
 
 
 def _record_call(name: str, ins: Sequence[Any], outs: Sequence[Any]) -> None:
-    recorder().add(_call_op(name, ins, outs), "gp.call")
+    issue(_call_op(name, ins, outs), "gp.call")
 
 
 def _expand_call(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import numpy as np
@@ -13,12 +14,16 @@ from xdsl.ir import Operation
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dialects.nki.launches import SharedName, shared_tensors
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
+from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waits
 from gpsimd_compiler.sim.interpreter.machine import CallHandler, Machine
 from gpsimd_compiler.sim.interpreter.operands import Operand, Owner, Placement
-from gpsimd_compiler.sim.interpreter.steps import Step, decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import Step, Waiting, decode, written_by
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array, Tile
+from gpsimd_compiler.structures import tensors_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,8 @@ class Result:
     defined: NDArray[np.bool_]
     why: tuple[str, ...]
     """The unspecified behaviours that the whole run met, each with its source line."""
+    is_evaluated: bool = True
+    """False if the run met an instruction that the interpreter does not evaluate."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,30 +47,51 @@ class Execution:
     """How often the body of each run-time loop ran, if it ran."""
     summed: float
     """Under `any-sum-order`, the total magnitude of what matmuls added up for one column."""
+    consumed: Mapping[object, tuple[Operation, Result]]
+    """What the instructions with arbitrary results read."""
 
 
-class Interpreter:
-    """Decodes a verified kernel once. Later changes to its ops are not seen."""
+class _Program:
+    """One core's kernel, decoded."""
 
     def __init__(self, kernel: nki.KernelOp) -> None:
-        placement = Placement(kernel)
-        self._kernel = kernel
-        self._assumptions = nki.assumptions(kernel)
-        self._parameters = kernel.tensors
-        self._return = cast(Operation, kernel.body.block.last_op)
-        self._returned = [placement.operand(view) for view in kernel.returned]
+        self.kernel, self.placement = kernel, Placement(kernel)
+        self.parameters = kernel.tensors
         written = {view.tensor for view in written_by(kernel) if isinstance(view, nki.View)}
-        self._written = {
-            name: placement.operand(nki.View.whole(tensor))
-            for name, tensor in self._parameters.items()
-            if tensor in written
-        }
+        self.written = {name for name, tensor in self.parameters.items() if tensor in written}
         last_uses = _last_uses(kernel)
         self._steps: list[tuple[Step, list[Owner]]] = [
             (step, last_uses.get(op, []))
             for op in irregular.standing_ops(kernel)
-            if (step := decode(op, placement)) is not None
+            if (step := decode(op, self.placement)) is not None
         ]
+
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
+        for step, dead in self._steps:
+            if isinstance(step, Waiting):
+                yield from step.run(machine, exchange)
+            else:
+                step(machine)
+            for owner in dead:
+                machine.storages.pop(owner, None)
+
+
+class Interpreter:
+    """Decodes a verified kernel, or one for each core, once. Later changes are not seen."""
+
+    def __init__(self, *programs: nki.KernelOp) -> None:
+        self._programs = [_Program(kernel) for kernel in programs]
+        first = self._programs[0]
+        self._kernel, self._parameters = first.kernel, first.parameters
+        self._assumptions = nki.assumptions(first.kernel)
+        self._shared = shared_tensors(programs) if len(programs) > 1 else {}
+        self._return = cast(Operation, first.kernel.body.block.last_op)
+        self._returned = [first.placement.operand(view) for view in first.kernel.returned]
+        self._written = {
+            name: first.placement.operand(nki.View.whole(tensor))
+            for name, tensor in self._parameters.items()
+            if any(name in program.written for program in self._programs)
+        }
 
     def run(
         self,
@@ -71,32 +99,54 @@ class Interpreter:
         call: CallHandler | None = None,
         *,
         strict_calls: bool = False,
+        arbitrary: Arbitrary | None = None,
     ) -> Execution:
-        """Runs the kernel on its tensors, given by name, without changing them.
+        """Runs the kernel on its arguments, given by name, without changing them.
 
         `call` stands in for each `gpsimd.call`. With `strict_calls`, every byte of a call's inputs
-        must have been written.
+        must have been written. Without `arbitrary`, what is not evaluated gives undefined results.
         """
-        machine = Machine(self._kernel, self._assumptions, call, strict_calls)
-        for name, tensor in self._parameters.items():
-            array = self._input(name, inputs)
-            machine.storages[tensor] = Storage.of_input(array, writable=name in self._written)
+        machines = [
+            Machine(program.kernel, self._assumptions, call, strict_calls, core)
+            for core, program in enumerate(self._programs)
+        ]
+        self._fill(machines, tensors_in(inputs) | dict(inputs))
+        first, exchange = machines[0], Exchange(len(machines))
+        for machine in machines:
+            machine.notes, machine.trips, machine.arbitrary = first.notes, first.trips, arbitrary
         # Overflow, NaN and underflow are all ordinary results here.
         with np.errstate(all="ignore"):
-            for step, dead in self._steps:
-                step(machine)
-                for owner in dead:
-                    machine.storages.pop(owner, None)
+            exchange.run([each.run(machines[n], exchange) for n, each in enumerate(self._programs)])
 
-        outputs = [self._final(machine, operand) for operand in self._returned]
-        written = {name: self._final(machine, operand) for name, operand in self._written.items()}
-        why = machine.notes.confirmed()
+        outputs = [self._final(first, operand) for operand in self._returned]
+        written = {name: self._final(first, operand) for name, operand in self._written.items()}
+        is_evaluated = not any(machine.has_unevaluated for machine in machines)
+        result = partial(_result, why=first.notes.confirmed(), is_evaluated=is_evaluated)
+        consumed = {} if arbitrary is None else arbitrary.consumed
         return Execution(
-            [_result(tile, why) for tile in outputs],
-            {name: _result(tile, why) for name, tile in written.items()},
-            machine.trips,
-            machine.summed,
+            [result(tile) for tile in outputs],
+            {name: result(tile) for name, tile in written.items()},
+            first.trips,
+            max(machine.summed for machine in machines),
+            {key: (op, result(tile)) for key, (op, tile) in consumed.items()},
         )
+
+    def _fill(self, machines: Sequence[Machine], inputs: Mapping[str, object]) -> None:
+        """Gives the cores their parameters, and what they share in HBM."""
+        for name in self._parameters:
+            storage = Storage.of_input(self._input(name, inputs), writable=name in self._written)
+            for machine, program in zip(machines, self._programs, strict=True):
+                machine.storages[program.parameters[name]] = storage
+        allocated: dict[SharedName, Storage] = {}
+        for tensor, name in self._shared.items():
+            if not isinstance(tensor.owner, nki.AllocOp):
+                continue
+            if name not in allocated:
+                type = nki.tensor_type(tensor)
+                allocated[name] = Storage.fresh(type.bytes, type.dtype)
+            for machine in machines:
+                machine.shared.add(tensor)
+                machine.storages[tensor] = allocated[name]
 
     def _input(self, name: str, inputs: Mapping[str, object]) -> Array:
         type = nki.tensor_type(self._parameters[name])
@@ -120,13 +170,15 @@ class Interpreter:
         return tile
 
 
-def _result(tile: Tile, why: tuple[str, ...]) -> Result:
+def _result(tile: Tile, why: tuple[str, ...], is_evaluated: bool) -> Result:
     if tile.flags is not None:
-        return Result(tile.values, tile.flags == 0, why)
-    if tile.values.flags.writeable:
-        return Result(tile.values, np.ones(tile.values.shape, np.bool_), why)
-    # An input that is returned as it came, and may be far too large for a mask.
-    return Result(tile.values, np.broadcast_to(np.True_, tile.values.shape), why)
+        defined = tile.flags == 0
+    elif tile.values.flags.writeable:
+        defined = np.ones(tile.values.shape, np.bool_)
+    else:
+        # An input that is returned as it came, and may be far too large for a mask.
+        defined = np.broadcast_to(np.True_, tile.values.shape)
+    return Result(tile.values, defined, why, is_evaluated)
 
 
 def _last_uses(kernel: nki.KernelOp) -> dict[Operation, list[Owner]]:

@@ -14,6 +14,7 @@ from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.sim.interpreter import layouts
+from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
 from gpsimd_compiler.sim.interpreter.floats import Floats, from_float32, to_float32
 from gpsimd_compiler.sim.interpreter.notes import Notes
 from gpsimd_compiler.sim.interpreter.operands import Indexing, Operand, Owner
@@ -59,18 +60,25 @@ class Machine:
         assumptions: frozenset[str],
         handler: CallHandler | None,
         strict_calls: bool,
+        core: int = 0,
     ) -> None:
+        self.core = core
         self.assumptions = assumptions
         self.handler = handler
         self.strict_calls = strict_calls
         self.notes = Notes()
 
         self.storages: dict[Owner, Storage] = {}
+        self.shared: set[SSAValue] = set()
+        """The tensors whose storage is also the other core's."""
         self.registers: dict[SSAValue, Register] = {}
         self.accumulators: dict[str, Floats] = {}
         """For each engine that has used them, one for each partition."""
         self.began_sum: set[Operation] = set()
         """The matmuls that overwrote their destination because `accumulate` was left open."""
+        self.arbitrary: Arbitrary | None = None
+        self.has_unevaluated = False
+        """Whether an instruction's results were left undefined only for want of an evaluator."""
         self.steps = 0
         self.summed = 0.0
         self.trips: Counter[Operation] = Counter()

@@ -8,9 +8,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.sim.interpreter.exchange import Exchange
 from gpsimd_compiler.sim.interpreter.machine import Machine
 from gpsimd_compiler.sim.interpreter.operands import Placement
-from gpsimd_compiler.sim.interpreter.steps import decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import Waiting, decode, written_by
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array
 
@@ -33,6 +34,8 @@ def run_probing(
                 machine.begin(kernel)
                 values = machine.read(placement.operand(each)).values
                 found.append(values.reshape(each.rows, each.lanes).copy())
-            elif (step := decode(each, placement)) is not None:
+            elif isinstance(step := decode(each, placement), Waiting):
+                (alone := Exchange(1)).run([step.run(machine, alone)])
+            elif step is not None:
                 step(machine)
     return found

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeAlias, cast
 
@@ -12,7 +13,11 @@ from xdsl.ir import Block, Operation, SSAValue
 from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.sim.interpreter.exchange import WAITING, Exchange, Waits
+from gpsimd_compiler.sim.interpreter.indirection import with_indirection
 from gpsimd_compiler.sim.interpreter.instructions import EVALUATORS
+from gpsimd_compiler.sim.interpreter.instructions.registry import not_evaluated
 from gpsimd_compiler.sim.interpreter.layouts import Layout
 from gpsimd_compiler.sim.interpreter.machine import Machine, Register
 from gpsimd_compiler.sim.interpreter.notes import Unspecified
@@ -20,7 +25,15 @@ from gpsimd_compiler.sim.interpreter.operands import Operand, Placement
 from gpsimd_compiler.sim.interpreter.storage import FRESH, UNWRITTEN, Storage, fresh_bits
 from gpsimd_compiler.sim.interpreter.tiles import Tile
 
-Step: TypeAlias = Callable[[Machine], None]
+
+class Waiting:
+    """A step in which a core may have to wait for the other. No ABC, which is slow to test for."""
+
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
+        raise NotImplementedError
+
+
+Step: TypeAlias = Callable[[Machine], None] | Waiting
 
 LOOP_STEPS = 1_000_000
 """A loop that runs more instructions than this is taken never to end."""
@@ -29,8 +42,10 @@ LOOP_STEPS = 1_000_000
 def decode(op: Operation, placement: Placement) -> Step | None:
     """The step for an op, or None if it does nothing at run time."""
     match op:
+        case nki.InstructionOp() if op.instruction in WAITING:
+            return _BetweenCores(op, _arguments(op, placement))
         case nki.InstructionOp():
-            return _instruction(op, placement)
+            return with_indirection(op, placement, _instruction(op, placement))
         case nki.AllocOp():
             return _alloc(op, placement) if op.placement is None else _placed_alloc(op, placement)
         case nki.ConstantOp():
@@ -59,18 +74,33 @@ def written_by(op: Operation) -> Iterator[nki.View | SSAValue]:
             yield from (a.target for a in inner.accesses() if nki.Effect.WRITE in a.effect)
 
 
+def unevaluated(kernel: nki.KernelOp) -> list[nki.InstructionOp]:
+    """Its random-number, MX and cross-device instructions."""
+    return [
+        op
+        for op in kernel.walk()
+        if isinstance(op, nki.InstructionOp)
+        and op.instruction not in EVALUATORS
+        and op.instruction not in WAITING
+    ]
+
+
 def _decoded(argument: nki.Argument, placement: Placement) -> object:
     if isinstance(argument, list):
-        return [placement.operand(view) for view in argument]
-    return placement.operand(argument) if isinstance(argument, nki.View) else argument
+        return [placement.staged(view) for view in argument]
+    return placement.staged(argument) if isinstance(argument, nki.View) else argument
 
 
-def _instruction(op: nki.InstructionOp, placement: Placement) -> Step:
-    arguments = {name: _decoded(argument, placement) for name, argument in op.arguments.items()}
+def _arguments(op: nki.InstructionOp, placement: Placement) -> dict[str, object]:
+    return {name: _decoded(argument, placement) for name, argument in op.arguments.items()}
+
+
+def _instruction(op: nki.InstructionOp, placement: Placement) -> Callable[[Machine], None]:
+    arguments = _arguments(op, placement)
     written = [arguments[p.name] for p in op.SIGNATURE.parameters if nki.Effect.WRITE in p.effect]
     outputs = [operand for operand in written if isinstance(operand, Operand)]
     if (evaluator := EVALUATORS.get(op.instruction)) is None:
-        return lambda machine: _leave_undefined(machine, op, outputs, "it is not evaluated")
+        return _unevaluated(op, placement)
     evaluate = evaluator.bound(op, arguments)
     hazards = [] if evaluator.in_place else outputs
 
@@ -80,6 +110,40 @@ def _instruction(op: nki.InstructionOp, placement: Placement) -> Step:
             evaluate(machine)
         except Unspecified as reason:
             _leave_undefined(machine, op, outputs, str(reason))
+
+    return step
+
+
+@dataclass(frozen=True)
+class _BetweenCores(Waiting):
+    op: nki.InstructionOp
+    arguments: Mapping[str, object]
+
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
+        return WAITING[self.op.instruction](exchange, machine, self.op, self.arguments)
+
+
+def _unevaluated(op: nki.InstructionOp, placement: Placement) -> Callable[[Machine], None]:
+    def operands(effect: nki.Effect) -> list[Operand]:
+        targets = (access.target for access in op.accesses() if effect in access.effect)
+        return [placement.staged(view) for view in targets if isinstance(view, nki.View)]
+
+    inputs, outputs = operands(nki.Effect.READ), operands(nki.Effect.WRITE)
+    registers = [target for target in written_by(op) if isinstance(target, SSAValue)]
+
+    def step(machine: Machine) -> None:
+        if (arbitrary := machine.arbitrary) is None:
+            machine.has_unevaluated = True
+            _leave_undefined(machine, op, outputs, not_evaluated(op))
+            machine.registers.update(dict.fromkeys(registers, Register(0, defined=False)))
+            return
+        machine.begin(op)
+        rng = arbitrary.begin(op, [machine.fetch(operand, skip=True)[0] for operand in inputs])
+        for output in outputs:
+            values = arbitrary.values(rng, output.dtype, output.shape)
+            machine.write(output, Tile(values), skip=True)
+        for register in registers:
+            machine.registers[register] = Register(arbitrary.values(rng, DType.int32, (1,)).item())
 
     return step
 
@@ -100,6 +164,8 @@ def _alloc(op: nki.AllocOp, placement: Placement) -> Step:
     tensor, size, dtype = op.tensor, placement.home(op.tensor).storage_bytes, op.tensor.type.dtype
 
     def step(machine: Machine) -> None:
+        if tensor in machine.shared:
+            return  # The other core may already have written to it.
         if tensor in machine.storages:
             # A loop reuses the tile. Its bytes are likely to survive, but nothing promises so.
             machine.storages[tensor].tracked().fill(FRESH)
@@ -174,7 +240,7 @@ def _expect_written(op: gpsimd.CallOp, position: int, storage: Storage, layout: 
         )
 
 
-class _Loop:
+class _Loop(Waiting):
     def __init__(self, op: nki.LoopOp, placement: Placement) -> None:
         self.op = op
         self.arguments = op.arguments
@@ -194,12 +260,15 @@ class _Loop:
             return machine.registers[argument]
         return Register(int(cast(int, argument)))
 
-    def iterate(self, machine: Machine, argument: Register) -> None:
+    def iterate(self, machine: Machine, exchange: Exchange, argument: Register) -> Waits:
         machine.begin(self.op)
         machine.registers[self.block.args[0]] = argument
         machine.trips[self.op] += 1
         for step in self.body:
-            step(machine)
+            if isinstance(step, Waiting):
+                yield from step.run(machine, exchange)
+            else:
+                step(machine)
 
     def endless(self, found: str) -> CheckError:
         return CheckError(
@@ -217,26 +286,26 @@ class _Loop:
 
 
 class _ForiLoop(_Loop):
-    def __call__(self, machine: Machine) -> None:
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
         lower, upper, step = (self.register(machine, name) for name in ("lower", "upper", "step"))
         indices = range(lower.value, upper.value, step.value)
         if len(indices) > LOOP_STEPS:
             raise self.endless(f"it counts from {lower.value} to {upper.value}")
         for index in indices:
-            self.iterate(machine, Register(index, lower.defined))
+            yield from self.iterate(machine, exchange, Register(index, lower.defined))
         if not (lower.defined and upper.defined):
             self.spoil_results(machine)
 
 
 class _WhileLoop(_Loop):
-    def __call__(self, machine: Machine) -> None:
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
         yielded = cast(nki.YieldOp, self.block.last_op).operands[0]
         condition = self.register(machine, "init")
         defined, deadline = condition.defined, machine.steps + LOOP_STEPS
         while condition.value != 0:
             if machine.steps > deadline:
                 raise self.endless(f"its condition is still {condition.value}")
-            self.iterate(machine, condition)
+            yield from self.iterate(machine, exchange, condition)
             condition = machine.registers[yielded]
             defined &= condition.defined
         if not defined:
