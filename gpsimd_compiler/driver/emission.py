@@ -7,16 +7,12 @@ user's file where they can. Otherwise the inputs are stored, and the original is
 from __future__ import annotations
 
 import inspect
-import io
 import json
 from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.dialects import scf
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
-from xdsl.printer import Printer
 
 from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.dialects import nki
@@ -25,6 +21,7 @@ from gpsimd_compiler.driver.arrays import npz_bytes
 from gpsimd_compiler.driver.comparison import Closeness
 from gpsimd_compiler.driver.hand_written import HandWritten
 from gpsimd_compiler.driver.job import Job, draw, is_large
+from gpsimd_compiler.driver.printing import printed_with_locations
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.tracer import python_function, trace
 from gpsimd_compiler.lowering.cpp import print_operators
@@ -52,29 +49,11 @@ def _python(*programs: nki.KernelOp) -> str:
     return "\n".join([*imports(*programs), "", "", print_kernel(*programs, name="kernel")])
 
 
-class ReadablePrinter(Printer):
-    """xDSL reads a string back as bytes if it has both an escape and a character beyond ASCII."""
-
-    def print_string_literal(self, string: str) -> None:
-        if string.isprintable() and {'"', "\\"}.isdisjoint(string):
-            self.print_string(f'"{string}"')
-        else:
-            self.print_bytes_literal(string.encode("ascii", "backslashreplace"))
-
-    def print_operation_type(self, op: Operation) -> None:
-        """xDSL would print a location inside `scf.while`, where it cannot read one."""
-        if isinstance(op, scf.WhileOp) and not self.print_generic_format:
-            self.print_function_type(op.operand_types, op.result_types)
-        else:
-            super().print_operation_type(op)
-
-
 def _program(module: ModuleOp) -> bytes:
     for op in (op for kernel in nki.kernels(module) for op in kernel.body.ops):
         if isinstance(op, nki.FrozenOp):
             op.contents = None
-    ReadablePrinter(text := io.StringIO(), print_debuginfo=True).print_op(module)
-    return f"{text.getvalue()}\n".encode()
+    return f"{printed_with_locations(module)}\n".encode()
 
 
 def _constant_text(value: nki.Literal) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import tempfile
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +44,7 @@ from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.tracer import python_function
 from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.passes.hazards import device_warnings
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN, Plan
 from gpsimd_compiler.results import Level, Simulation
@@ -113,7 +114,12 @@ def job_for_run(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
 
 
 def _simulation(
-    on: Level, execution: Execution, counts: Counts | None, compared: bool, mismatch: str | None
+    on: Level,
+    execution: Execution,
+    counts: Counts | None,
+    compared: bool,
+    mismatch: str | None,
+    hazards: Sequence[str] = (),
 ) -> Simulation:
     note = unspecified_note(execution.outputs)
     return Simulation(
@@ -126,7 +132,7 @@ def _simulation(
         mismatch=mismatch,
         instructions=counts.instructions if counts is not None else None,
         cycles=counts.cycles if counts is not None else None,
-        warnings=(note,) if note is not None else (),
+        warnings=(*hazards, *filter(None, [note])),
     )
 
 
@@ -152,6 +158,8 @@ def run_job(
         # An output folder's original kernel may lack the table that its `make_inputs` adds.
         fixed = replace(fixed, given={k: v for k, v in fixed.given.items() if k != HBM_TABLE})
     inputs, module = fixed.inputs, fixed.module()
+    is_generated = job.file is not None and job.file.is_generated
+    hazards = [] if is_generated else device_warnings(nki.kernels(module))
     on = on or ("host" if _has_calls(module) else "interpreter")
     if on == "interpreter" or _has_calls(module) or fixed.core_count > 1:
         execution, counts = _execute(module, job.file, inputs, on)
@@ -164,13 +172,13 @@ def run_job(
             module = replace(fixed, kernel=file.kernel, given=given).module()
             execution, counts = _execute(module, file, inputs, on)
     if job.file is None or job.file.reference is None or not compare:
-        return _simulation(on, execution, counts, False, None)
+        return _simulation(on, execution, counts, False, None, hazards)
     specified = [output.defined for output in execution.outputs]
     closeness = replace(closeness_of(job), assumed=job.allowed if _has_calls(module) else ())
     mismatch = reference_difference(
         execution.outputs, job.file.expected(inputs), closeness, specified
     )
-    return _simulation(on, execution, counts, True, mismatch)
+    return _simulation(on, execution, counts, True, mismatch, hazards)
 
 
 def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:

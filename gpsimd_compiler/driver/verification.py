@@ -37,6 +37,7 @@ from gpsimd_compiler.driver.unevaluated import Numbering, with_arbitrary_results
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written, relied_on
+from gpsimd_compiler.passes.hazards import device_warnings
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler, Execution, Interpreter
 from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
@@ -76,9 +77,9 @@ class Original:
     @staticmethod
     def of(*programs: nki.KernelOp, file: KernelFile | None = None) -> Original:
         ops = (op for program in programs for op in program.walk())
-        broken = [(source_line(op), rule) for op in ops for rule in violations(op)]
-        warnings = [f"{line}: {rule}" if line else rule for line, rule in dict.fromkeys(broken)]
-        rules = Counter(rule for _, rule in broken)
+        rules = Counter(rule for op in ops for rule in violations(op))
+        with step("look for hazards"):
+            warnings = device_warnings(programs)
         return Original(Interpreter(*programs), rules, Numbering(programs), warnings, file)
 
     @cached_property

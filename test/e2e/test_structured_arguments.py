@@ -1,5 +1,7 @@
 """Arguments and results as libraries of kernels have them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -67,7 +69,7 @@ def test_a_file_is_offloaded_and_keeps_its_signature(source):
     assert result.sites and result.simulate(seed=4).matches_reference
     text = result.files["kernel.py"].decode()
     assert "def kernel(xs=..., config=..., last=...)" in text
-    assert "return None, out, None, xs[0]" in text
+    assert re.search(r"return None, \w+, None, xs\[0\]\n", text)
 
 
 @pytest.mark.parametrize(("as_file", "offload"), [(False, "always"), (True, "never")])

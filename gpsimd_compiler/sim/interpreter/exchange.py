@@ -87,7 +87,7 @@ class Exchange:
         return CheckError(
             f"expected both cores to finish, found a deadlock: {', and '.join(states)}",
             where=source_line(first),
-            fix="give both cores the same barriers and exchanges, in one order, with equal pipe_ids",
+            fix="give both cores the same barriers and exchanges, in one order, by equal pipe_id",
         )
 
 

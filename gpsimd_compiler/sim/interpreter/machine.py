@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -76,6 +76,8 @@ class Machine:
         """For each engine that has used them, one for each partition."""
         self.began_sum: set[Operation] = set()
         """The matmuls that overwrote their destination because `accumulate` was left open."""
+        self.summed_into: defaultdict[SSAValue, set[layouts.Layout]] = defaultdict(set)
+        """For each tensor, where matmuls have written through it."""
         self.arbitrary: Arbitrary | None = None
         self.has_unevaluated = False
         """Whether an instruction's results were left undefined only for want of an evaluator."""
