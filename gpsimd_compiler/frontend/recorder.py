@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Hashable
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
@@ -47,6 +47,7 @@ class Recorder:
         self._kernel = kernel
         self._blocks = [kernel.body.block]
         self._loops: list[_OpenLoop] = []
+        self._valid_allocations: set[Hashable] = set()
 
     @contextmanager
     def active(self) -> Generator[None]:
@@ -65,7 +66,7 @@ class Recorder:
             return op
         for operand in op.operands:
             self._bring_into_scope(operand)
-        verify(op, spelled)
+        self._verify(op, spelled)
         op.location, variable = self._call_stack.origin()
         for result in op.results:
             result.name_hint = variable
@@ -93,6 +94,13 @@ class Recorder:
                 where=self._loops[-1].where,
                 fix="remove the break or return; nl.while_loop can stop on a run-time condition",
             )
+
+    def _verify(self, op: Operation, spelled: str) -> None:
+        if not isinstance(op, nki.AllocOp):
+            verify(op, spelled)
+        elif (key := (op.results[0].type, *op.properties.items())) not in self._valid_allocations:
+            verify(op, spelled)
+            self._valid_allocations.add(key)
 
     def _bring_into_scope(self, value: SSAValue) -> None:
         """NKI allocates a loop's tiles once, so one that is used afterwards moves above it."""

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import cast
 
 import numpy as np
@@ -23,6 +23,7 @@ from gpsimd_compiler.passes.analysis.footprints import (
     Footprint,
     Grid,
     Indices,
+    placement,
     reach,
     storage_of,
 )
@@ -117,13 +118,10 @@ def dependences(steps: Sequence[Step]) -> list[Edges]:
 
 
 def _trace_storage(events: list[_Event], edges: list[Edges]) -> None:
-    grid = _grid(events)
-    has_cells = grid.shape != (1, 1)
-    history = _History(grid.shape) if has_cells else _OneCell()
-    footprint_of = lru_cache(_KEPT_FOOTPRINTS)(grid.footprint) if has_cells else None
-    for position, writes, access in events:
+    for (position, writes, access), (history, footprint) in zip(
+        events, _histories(events), strict=True
+    ):
         target, edge = access.target, edges[position]
-        footprint = WHOLE if footprint_of is None else footprint_of(reach(cast(nki.View, target)))
         writers = history.writers(footprint)
         if writes:
             edge.overwrites_writes |= writers
@@ -137,12 +135,34 @@ def _trace_storage(events: list[_Event], edges: list[Edges]) -> None:
             edge.reads.append(Read(access.parameter, target, writers, by_lane))
 
 
-def _grid(events: list[_Event]) -> Grid:
-    """Most tiles are only ever used whole, and then one cell will do."""
+def _histories(events: list[_Event]) -> Iterable[tuple[_History | _OneCell, Footprint]]:
+    """For each event on one storage, where its cells are kept."""
     views = [reach(a.target) for _, _, a in events if isinstance(a.target, nki.View)]
-    if all(view == views[0] for view in views[1:]) or not any(writes for _, writes, _ in events):
-        return Grid()
-    return Grid.fitting(list(dict.fromkeys(views)))
+    # Most tiles are only ever used whole, and then one cell will do.
+    if not views or views.count(views[0]) == len(views) or not any(e[1] for e in events):
+        return repeat((_OneCell(), WHOLE), len(events))
+    numbers: dict[Hashable, int] = {}
+    used = [numbers.setdefault(_place(view), len(numbers)) for view in views]
+    distinct = list(dict(zip(used, views, strict=True)).values())
+    grid = Grid.fitting(distinct)
+
+    @lru_cache(_KEPT_FOOTPRINTS)
+    def footprint(number: int) -> Footprint:
+        return grid.footprint(distinct[number])
+
+    shared, alone = _History(grid.shape), dict[int, _OneCell]()
+    # So it will for a view that overlaps no other, which is worth finding out if views recur.
+    if len(used) > 2 * len(distinct):
+        covers = np.zeros(grid.shape, np.int32)
+        for number in numbers.values():
+            covers[footprint(number)] += 1
+        alone = {n: _OneCell() for n in numbers.values() if covers[footprint(n)].max() == 1}
+    return ((alone[n], WHOLE) if n in alone else (shared, footprint(n)) for n in used)
+
+
+def _place(view: nki.View) -> Hashable:
+    """Equal only for static views of the same elements of a storage."""
+    return placement(view.tensor), view.storage.data, view.dtype, view.offset, view.pattern
 
 
 def _reads(access: nki.Access) -> bool:
