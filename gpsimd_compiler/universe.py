@@ -19,6 +19,7 @@ def _lazy(package: str, paths: dict[str, str]) -> dict[str, Callable[[], Any]]:
 
 
 _PASSES = (
+    "mark-hazards",
     "raise-compactions",
     "raise-sorts",
     "raise-scatter-adds",

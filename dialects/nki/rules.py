@@ -22,6 +22,9 @@ from gpsimd_compiler.target import TRN3
 _Tiles = Mapping[str, View]
 """An instruction's tensor arguments by parameter, without their index tiles."""
 
+MISALIGNED = "to start at partition"
+"""In the message for an operand whose first partition no engine can start at."""
+
 _DMAS = frozenset({"dma_copy", "dma_compute", "dma_transpose"})
 _REGISTER_MOVES = frozenset({"register_load", "register_move", "register_store"})
 _ON_GPSIMD = frozenset(
@@ -146,6 +149,8 @@ def _instruction(op: InstructionOp) -> Iterator[str]:
     yield from _index_tiles(tiles)
     if name in _DMAS:
         yield from _dma(op, tiles)
+    elif op.SIGNATURE.communicates:
+        yield from _outside_psum(tiles, "a DMA reaches only sbuf and HBM")
     elif name in _REGISTER_MOVES:
         yield from _outside_psum(tiles, "a register cannot be moved to or from psum")
     else:
@@ -233,7 +238,7 @@ def _placement(op: InstructionOp, tiles: _Tiles) -> Iterator[str]:
         elif not TRN3.legal_start(start := _start_partition(tile), tile.rows):
             legal = [str(p) for p in range(TRN3.partitions) if TRN3.legal_start(p, tile.rows)]
             yield (
-                f"expected '{key}', of {tile.rows} partitions, to start at partition "
+                f"expected '{key}', of {tile.rows} partitions, {MISALIGNED} "
                 f"{' or '.join(legal)}, found {start}"
             )
     arguments = op.arguments

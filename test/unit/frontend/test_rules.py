@@ -37,7 +37,10 @@ def rules_broken_by(expression):
         ),
         ("memset(tile(128, 1)[32:80], 0)", "to start at partition 0 or 64, found 32"),
         ("memset(nl.ndarray((8, 1), nl.int8, address=(16, 0)), 0)", "found 16"),
-        ("bn_stats(f, x)", "expected 'data' in sbuf or psum, found it in hbm"),
+        (
+            "local_gather(i, x, i.view(nl.uint16))",
+            "expected 'src_buffer' in sbuf or psum, found it in hbm",
+        ),
         ("memset(i, 0, engine.scalar)", "expected the vector or gpsimd engine, found scalar"),
         ("tensor_copy(f, p, engine.gpsimd)", "'src' outside psum (GPSIMD cannot reach it)"),
         ("iota(p, [[1, 64]])", "GPSIMD cannot reach it"),
@@ -97,6 +100,7 @@ def test_rule(expression, message):
     [
         "dma_copy(x[0:4], i[5:9])",
         "memset(i[32:40], 0)",
+        "core_barrier(x, (0, 1))",
         "tensor_scalar(i, i, nl.bitwise_or, rows)",
         "tensor_tensor(p, p, f, nl.add)",
         "tensor_copy_predicated(i, 3, u8)",

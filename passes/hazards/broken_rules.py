@@ -1,0 +1,24 @@
+"""The rules of `dialects/nki/rules.py`, among them where an operand's partitions may start."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpsimd_compiler.dialects.nki.rules import MISALIGNED, violations
+from gpsimd_compiler.passes.hazards.hazard import Hazard, Program
+
+RULE = "rule"
+
+
+def broken_rules(program: Program) -> Iterator[Hazard]:
+    for op in program.ops:
+        for message in violations(op):
+            if MISALIGNED not in message:
+                yield Hazard(op, RULE, message)
+                continue
+            yield Hazard(
+                op,
+                "partition-start",
+                f"{message}; a device's engines cannot start there, so AWS's compiler refuses it",
+                "move the rows to a tile of their own with nisa.dma_copy, which may start anywhere",
+            )
