@@ -186,5 +186,3 @@ EXPORTS: Mapping[str, object] = {
     "nc_version": nc_version,
     "register_alloc": checked(register_alloc, "nisa.register_alloc"),
 }
-
-NOT_YET_TRACED = frozenset[str]()

@@ -6,6 +6,8 @@ from frontend_support import nisa, nl, tile
 from region_support import Case
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.frontend.stand_in import MODULES
+from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 
 X = np.tile(np.int32([3, 5, 7, 9]), (8, 1))
@@ -105,3 +107,40 @@ def test_frozen_bytes_may_be_read_as_words_that_do_not_fill_them():
 
     module = Case(kernel, {"x": np.uint8([[1, 1, 0, 0, 9]])}, ["x"]).module()
     assert bounds(KernelRanges(nki.only_kernel(module)).facts[-2]) == [(257, 257)]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda t: MODULES["nki.collectives"].all_reduce([t], [t], [[0, 1]], nl.add),
+        lambda t: nisa.sendrecv(t, t, 0, 0, 0),
+        lambda t: nisa.dropout(t, t, 0.5),
+        lambda t: nisa.quantize_mx(tile(8, 1), tile(8, 4), t),
+        lambda t: nisa.activate2(t, nl.copy, t, 1, 0, nl.add, nl.bypass),
+        lambda t: nisa.tensor_tensor(t, t, t, nl.mod),
+        lambda t: nisa.tensor_scalar(t, t, nl.add, 1, op1=nl.divide, operand1=2),
+        lambda t: nisa.tensor_scalar(t, t, nl.logical_not, None),
+        lambda t: nisa.activation(t, nl.floor, t),
+        lambda t: nisa.memset(t.view(nl.float8_e5m2_x4), 0),
+        lambda t: nisa.tensor_copy(t, t.view(nl.tfloat32)),
+    ],
+)
+def test_what_has_no_semantics_is_not_lifted_and_leaves_nothing_known(write):
+    def body(t, x):
+        write(t)
+        nisa.tensor_copy(tile(8, 4), t)
+
+    assert last_facts(lambda t, x: write(t), frozen=["x"]).obstacle is not None
+    assert bounds(last_facts(body, frozen=["x"])) == ANY
+
+
+@pytest.mark.parametrize(("cores", "expected"), [(1, [(5, 5)]), (2, ANY)])
+def test_nothing_is_known_of_hbm_that_another_core_may_have_written(cores, expected):
+    def kernel():
+        t, shared = tile(8, 4), tile(8, 4, buffer="shared_hbm")
+        nisa.memset(t, 5)
+        nisa.dma_copy(shared, t)
+        nisa.dma_copy(t, shared)
+
+    program = nki.kernels(trace(kernel, {}, cores=cores))[0]
+    assert bounds(KernelRanges(program).facts[-2]) == expected

@@ -24,6 +24,7 @@ from unit.interpreter.support import (
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
+from gpsimd_compiler.sim.interpreter.exchange import WAITING
 from gpsimd_compiler.sim.interpreter.instructions import EVALUATORS
 
 
@@ -250,8 +251,11 @@ def test_placed_tiles_can_partly_overlap_each_other():
 
 
 def test_an_instruction_that_is_not_evaluated_leaves_its_outputs_undefined():
-    unevaluated = INSTRUCTIONS.keys() - EVALUATORS.keys()
-    assert unevaluated == {"rng", "set_rng_seed", "bn_stats", "bn_aggr", "topk"}
+    unevaluated = {name for name, row in INSTRUCTIONS.items() if row.module == "nki.isa"}
+    assert unevaluated - EVALUATORS.keys() - WAITING.keys() == {
+        *("rng", "rand2", "dropout", "set_rng_seed", "rand_set_state", "rand_get_state"),
+        *("quantize_mx", "nc_matmul_mx"),
+    }
 
     def body():
         data = tile(i32(1, 2, 3))

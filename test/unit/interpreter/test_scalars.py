@@ -207,7 +207,8 @@ FUNCTIONS = {
     "tanh": 0.46212, "softplus": 0.97408, "mish": 0.37525, "erf": 0.52050, "erf_dx": 0.87878,
     "sin": 0.47943, "arctan": 0.46365, "silu": 0.31123, "silu_dx": 0.73996, "gelu": 0.34573,
     "gelu_dx": 0.86750, "gelu_apprx_tanh": 0.34571, "gelu_apprx_sigmoid": 0.35039,
-    "gelu_apprx_sigmoid_dx": 0.87922,
+    "gelu_apprx_sigmoid_dx": 0.87922, "cos": 0.87758, "tan": 0.54630, "ceil": 1, "floor": 0,
+    "trunc": 0, "negative": -0.5,
 }  # fmt: skip
 
 

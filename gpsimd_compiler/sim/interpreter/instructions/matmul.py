@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from typing import cast
+
 import numpy as np
+from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
+from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.sim.interpreter.floats import Floats, compute, converted, to_float32
 from gpsimd_compiler.sim.interpreter.instructions.registry import evaluator
 from gpsimd_compiler.sim.interpreter.machine import Machine
@@ -12,7 +16,7 @@ from gpsimd_compiler.sim.interpreter.notes import Unspecified
 from gpsimd_compiler.sim.interpreter.operands import Operand
 from gpsimd_compiler.sim.interpreter.reductions import choose
 from gpsimd_compiler.sim.interpreter.storage import FROM_MATMUL, UNWRITTEN
-from gpsimd_compiler.sim.interpreter.tiles import union, whole_rows
+from gpsimd_compiler.sim.interpreter.tiles import Array, union, whole_rows
 
 
 @evaluator
@@ -59,6 +63,7 @@ def nc_matmul(
         product = compute("add", machine.notes, machine.floats(dst), product)
     machine.write_floats(dst, product)
     machine.storages[dst.owner].mark(dst.layout, FROM_MATMUL)
+    machine.summed_into[cast(nki.InstructionOp, machine.op).view("dst").tensor].add(dst.layout)
 
 
 def _inferred(machine: Machine, dst: Operand, product: Floats) -> Floats:
@@ -68,6 +73,16 @@ def _inferred(machine: Machine, dst: Operand, product: Floats) -> Floats:
         storage.has(dst.layout, bit).reshape(dst.rows, dst.lanes)
         for bit in (FROM_MATMUL, UNWRITTEN)
     )
+    op = cast(nki.InstructionOp, machine.op)
+    tensor = op.view("dst").tensor
+    if not isinstance(dst.owner, SSAValue):
+        # What another tile left at the same address does not make this one's write a later one.
+        own = _summed_before(machine, tensor, dst)
+        if not (own | unwritten).all() and _only_matmuls_write(tensor):
+            unwritten = ~own
+        summed = summed & own
+    if op in machine.began_sum and op.parent is cast(Operation, tensor.owner).parent:
+        return product  # The loop that repeats it also makes the tile anew.
     # NKI's compiler fixes the flag once for an instruction, however often a loop runs it.
     again = summed & (machine.op in machine.began_sum)
     if not summed.any():
@@ -79,6 +94,29 @@ def _inferred(machine: Machine, dst: Operand, product: Floats) -> Floats:
     unclear = matters & (again | ~(summed | unwritten))
     doubt = notes.doubt(unclear, "accumulate=None may add to what is there, or overwrite it")
     return choose(summed, compute("add", notes, old, product), product).spoiled(doubt)
+
+
+def _summed_before(machine: Machine, tensor: SSAValue, dst: Operand) -> Array:
+    """The elements that an earlier matmul wrote through the same tile."""
+    earlier, shape = machine.summed_into[tensor], (dst.rows, dst.lanes)
+    if not earlier or dst.layout in earlier:
+        return np.full(shape, bool(earlier))
+    marks = np.zeros_like(machine.storages[dst.owner].data)
+    for layout in earlier:
+        layout.over(marks).fill(1)
+    return (dst.layout.over(marks) != 0).reshape(shape)
+
+
+def _only_matmuls_write(tensor: SSAValue) -> bool:
+    return all(
+        nki.is_instruction(op, "nc_matmul")
+        for use in tensor.uses
+        if isinstance(op := use.operation, nki.ArgumentsOp)
+        for access in op.accesses()
+        if nki.Effect.WRITE in access.effect
+        and isinstance(access.target, nki.View)
+        and access.target.tensor is tensor
+    )
 
 
 def _transpose(
