@@ -21,6 +21,7 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.dialects.nki import schedule
+from gpsimd_compiler.dialects.nki.guesses import PRINTED_AS_CALLS, guessed_function
 from gpsimd_compiler.dialects.nki.launches import launches
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter
 from gpsimd_compiler.lowering.nki_views import ViewSpeller
@@ -216,6 +217,10 @@ class _KernelPrinter:
 
     def _print_op(self, op: Operation) -> None:
         match op:
+            case nki.InstructionOp() if guessed_function(op) in PRINTED_AS_CALLS:
+                self._print_function(op)
+            case nki.AllocOp() if _is_function_result(op):
+                self._define(op.tensor, "tile")
             case nki.InstructionOp():
                 self._print_instruction(op)
             case nki.AllocOp():
@@ -258,6 +263,17 @@ class _KernelPrinter:
         call = f"{module}.{op.instruction}("
         self._out.enclosed(f"{target} = {call}" if target else call, keywords, ")")
         self._print_edges(handle, number, awaited)
+
+    def _print_function(self, op: nki.InstructionOp) -> None:
+        given, function, dst = op.given_arguments, guessed_function(op), op.view("dst")
+        keys = ["data"] if function == "logical_not" else ["data", "operand0", "data1", "data2"]
+        operands = [self._argument(given[key]) for key in keys if key in given]
+        operands = operands[::-1] if given.get("reverse0") else operands
+        call = Group(f"{self._nl}.{function}(", [*operands, f"dtype={self._nl}.{dst.dtype}"], ")")
+        if isinstance(op.prev_op, nki.AllocOp) and _is_function_result(op.prev_op):
+            self._out.enclosed(f"{self._argument(dst)} = {call.opening}", call.items, ")")
+        else:
+            self._out.enclosed(f"{self._nisa}.tensor_copy(", [self._argument(dst), call], ")")
 
     def _print_edges(self, handle: str, number: int | None, awaited: Sequence[int]) -> None:
         """Each as soon as both of its instructions stand, since a producer may come second."""
@@ -365,6 +381,14 @@ class _KernelPrinter:
                 return f"[{items}]" if as_list else f"({items}{',' * (len(value) == 1)})"
             case _:
                 return repr(value)
+
+
+def _is_function_result(op: nki.AllocOp) -> bool:
+    """Whether the tile is what the `nl` function that comes next returns."""
+    call = op.next_op
+    if not isinstance(call, nki.InstructionOp) or guessed_function(call) not in PRINTED_AS_CALLS:
+        return False
+    return not op.properties and call.view("dst") == nki.View.whole(op.tensor)
 
 
 def _is_returned(op: nki.RegisterAllocOp) -> bool:

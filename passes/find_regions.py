@@ -11,7 +11,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
-from gpsimd_compiler.dialects.nki.schedule import guessed_function
+from gpsimd_compiler.dialects.nki.guesses import PRINTED_AS_CALLS, guessed_function
 from gpsimd_compiler.passes.analysis.boundaries import STAYS
 from gpsimd_compiler.passes.analysis.effort import MINOR, without_minor
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
@@ -26,17 +26,11 @@ _ROUNDS = (
     "its integers may pass 2^24 and be rounded in float32, which an operator would have to "
     "imitate in software"
 )
-_GUESSED = (
-    "AWS does not say which instructions nl.{} is; a rewritten kernel has our choice of them, "
-    "which may round differently"
-)
+_GUESSED = "AWS does not say which instructions nl.{} is"
+_OUR_CHOICE = "; a rewritten kernel has our choice of them, which may round differently"
 
 _Objection = tuple[str, str | None]
 """A reason, and the flag that would remove it."""
-
-
-def _guessed(op: Operation) -> str | None:
-    return guessed_function(op.arguments.get("name")) if isinstance(op, nki.InstructionOp) else None
 
 
 def _objections(
@@ -51,8 +45,9 @@ def _objections(
         if GENERATED in ranges.ops[step].attributes:
             continue
         facts = ranges.facts[step]
-        if (function := _guessed(ranges.ops[step])) is not None:
-            objections[step] = (_GUESSED.format(function), None)
+        if (function := guessed_function(ranges.ops[step])) is not None:
+            caveat = "" if function in PRINTED_AS_CALLS else _OUR_CHOICE
+            objections[step] = (_GUESSED.format(function) + caveat, None)
             continue
         if (obstacle := facts.obstacle) is not None:
             if obstacle.reason is not None:

@@ -66,17 +66,3 @@ def add_edge(consumer: Operation, producer: Operation, number: int) -> None:
     # One order, so that the text does not depend on which edge came first.
     for op in (consumer, producer):
         op.attributes = dict(sorted(op.attributes.items()))
-
-
-_GUESS = "stands_for_nl_"
-
-
-def guess_label(function: str, number: int) -> str:
-    """The name of an instruction that we chose for an `nl` function, and AWS might not."""
-    return f"{_GUESS}{function}_{number}"
-
-
-def guessed_function(label: object) -> str | None:
-    if not isinstance(label, str) or not label.startswith(_GUESS):
-        return None
-    return label.removeprefix(_GUESS).rpartition("_")[0]

@@ -179,11 +179,15 @@ class View:
             slices.append((start, start + count))
         return slices
 
-    def verify(self) -> None:
+    def verify_form(self) -> None:
+        """All but that it stays inside its tensor, which matters only once it is used."""
         if not self.pattern or min(self.shape) < 1:
             raise VerifyException(f"expected a view of positive sizes, found {list(self.shape)}")
         if self.index is not None:
             self._verify_index(self.index)
+
+    def verify(self) -> None:
+        self.verify_form()
         if self.buffer.on_chip:
             self._verify_partitions()
         elif self.index is None:

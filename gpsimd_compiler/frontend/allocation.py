@@ -10,7 +10,7 @@ import numpy as np
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.schedule import guess_label
+from gpsimd_compiler.dialects.nki.guesses import guess_label
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.calls import checked
 from gpsimd_compiler.frontend.isa import record

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from gpsimd_compiler.diagnostics import InputError
+from gpsimd_compiler.dialects.nki.guesses import PRINTED_AS_CALLS
 from gpsimd_compiler.dialects.nki.symbols import ACTIVATIONS, ALU_OPERATORS, UNARY_OPERATORS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.allocation import ndarray, record_guess, tile_like
@@ -16,17 +17,12 @@ from gpsimd_compiler.frontend.isa import record
 from gpsimd_compiler.frontend.tensor import NkiTensor, as_tensor
 from gpsimd_compiler.frontend.values import as_dtype, as_integers
 
-_GUESSED = frozenset(
-    {"divide", "mod", "fmod", "cos", "tan", "ceil", "floor", "trunc", "negative", "logical_not"}
-)
-"""No instruction is documented to take these as its operator."""
-
 QUADRANT = 32
 """The partitions among which the Vector Engine can move data."""
 
 
 def _recorder_for(name: str) -> Callable[..., object]:
-    return partial(record_guess, name) if name in _GUESSED else record
+    return partial(record_guess, name) if name in PRINTED_AS_CALLS else record
 
 
 def _binary(name: str) -> Callable[..., NkiTensor]:

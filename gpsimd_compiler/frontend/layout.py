@@ -284,8 +284,12 @@ def access_pattern(
         # One partition has no use for its stride, but `offset // strides[0]` must still hold.
         if pattern[0][1] == 1:
             pattern = ((width, 1), *pattern[1:])
-    if index is not None and index.per_row and isinstance(rows := index.source, View):
-        # Indices that no row needs are never read.
-        if rows.lanes == 1 and rows.rows > pattern[0][1] > 0:
-            index = replace(index, source=rows.first_rows(pattern[0][1]))
-    return View(view.tensor, dtype, offset, pattern, index)
+    return View(view.tensor, dtype, offset, pattern, index and _trimmed(index, pattern[0][1]))
+
+
+def _trimmed(index: DynamicIndex, rows: int) -> DynamicIndex:
+    """Without the indices that no row needs."""
+    tile = index.source
+    if index.per_row and isinstance(tile, View) and tile.lanes == 1 and tile.rows > rows > 0:
+        return replace(index, source=tile.first_rows(rows))
+    return index

@@ -47,7 +47,7 @@ def gather_flattened(
     places = as_tensor(indices, "'indices' of nl.gather_flattened")
     if as_integer(axis, "'axis' of nl.gather_flattened") != 0:
         raise InputError(
-            f"expected axis=0 in nl.gather_flattened, found {axis}, which has no documented meaning",
+            f"expected axis=0 in nl.gather_flattened, found {axis}, which is not documented",
             fix="drop it; each partition gathers from its own flattened row",
         )
     result = tile_like(places, source.dtype)

@@ -4,37 +4,36 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
-import math
 from abc import ABCMeta
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, cast
 
 from gpsimd_compiler.frontend.calls import bind
 
 
-class _WithOptionalFields(ABCMeta):
+class _LenientFields(ABCMeta):
     def __call__(cls, *positional: object, **keywords: object) -> Any:
-        """`@dataclass` writes an initialiser that requires fields, and NKI's does not."""
-        fields: dict[str, dataclasses.Field[Any]] = getattr(cls, "__dataclass_fields__", {})
-        if fields:
-            parameters = _required(cls.__init__)
-            absent = [name for at, name in parameters if at > len(positional) and name in fields]
-            keywords = dict.fromkeys(absent) | keywords
-        return super().__call__(*positional, **keywords)
+        """Unlike that of `@dataclass`, NKI's initialiser needs no field, and no annotation."""
+        fields: dict[str, object] | None = getattr(cls, "__dataclass_fields__", None)
+        if fields is None:
+            return super().__call__(*positional, **keywords)
+        instance, parameters = cast(Any, cls).__new__(cls), _parameters(cls.__init__)
+        for name in [name for name in keywords if name not in parameters and hasattr(cls, name)]:
+            object.__setattr__(instance, name, keywords.pop(name))
+        for name, each in list(parameters.items())[1 + len(positional) :]:
+            if name in fields and each.default is each.empty:
+                keywords.setdefault(name, None)
+        instance.__init__(*positional, **keywords)
+        return instance
 
 
 @lru_cache(maxsize=256)
-def _required(function: Callable[..., object]) -> list[tuple[float, str]]:
-    """The position and name of each parameter without a default."""
-    return [
-        (math.inf if each.kind is each.KEYWORD_ONLY else position, name)
-        for position, (name, each) in enumerate(inspect.signature(function).parameters.items())
-        if each.default is each.empty
-    ]
+def _parameters(function: Callable[..., object]) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(function).parameters
 
 
-class NKIObject(metaclass=_WithOptionalFields):
+class NKIObject(metaclass=_LenientFields):
     """Behaves as a dataclass does, with or without the decorator. A field defaults to None."""
 
     def __init__(self, *positional: object, **keywords: object) -> None:

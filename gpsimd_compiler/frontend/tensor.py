@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, cast
 
-from xdsl.ir import SSAValue
+from xdsl.ir import BlockArgument, SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
@@ -67,14 +67,14 @@ class NkiTensor:
         return NkiTensor(view, self.name)
 
     def _verified(self, view: nki.View) -> NkiTensor:
-        view.verify()
+        view.verify_form()
         return self._with(view)
 
     def _axis(self, dim: object, extra: int = 0) -> int:
         return layout.axis(self.ir, as_integer(dim, "a dimension"), extra=extra)
 
     def __repr__(self) -> str:
-        return f"a tensor {self.dtype}{list(self.shape)} in {self.buffer}"
+        return f"a tensor {self.dtype}{list(self.shape)} in {self.ir.buffer}"
 
     def __bool__(self) -> bool:
         """Kernels write `if bias:` for `if bias is not None:`."""
@@ -110,7 +110,9 @@ class NkiTensor:
 
     @property
     def buffer(self) -> nki.Buffer:
-        return self.ir.buffer
+        """NKI has a kernel's arguments in `shared_hbm`."""
+        is_argument = isinstance(self.ir.tensor, BlockArgument)
+        return nki.Buffer.shared_hbm if is_argument else self.ir.buffer
 
     @property
     def ndim(self) -> int:

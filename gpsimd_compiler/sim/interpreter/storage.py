@@ -20,7 +20,7 @@ FRESH = UNDEFINED | UNWRITTEN
 @cache
 def fresh_bits(dtype: DType) -> Array:
     """What `nki.simulate` fills new tensors with."""
-    return bits(np.array(4 if dtype.is_integer else np.nan).astype(dtype.numpy))
+    return bits(np.array(4 if dtype.numpy.kind in "iu" else np.nan).astype(dtype.numpy))
 
 
 class Storage:

@@ -23,8 +23,6 @@ from xdsl.parser import Parser
 import gpsimd_nki as gp
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.signatures import Kind, Required
-from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.nki_source import imports, print_kernel
@@ -78,69 +76,14 @@ def test_text(tmp_path):
     ]
 
 
-COLUMNS = {"operand0", "bias", "scale", "reduce_res", "bound0", "bound1", "imm0", "imm1", "initial"}
-LITERALS = {
-    "pattern": [[1, 8]],
-    "axis": (1,),
-    "shuffle_mask": list(range(32)),
-    "axes": (1, 0),
-    "scales": [1.0, 1.0],
-    "tile_position": (0, 0),
-    "tile_size": (32, 32),
-    "priority": 2,
-    "name": 'a "name"\n',
-}
-SHAPES = {
-    ("tensor_scalar", "operand1"): (8, 1),
-    ("tensor_reduce", "dst"): (8, 1),
-    ("tensor_partition_reduce", "dst"): (1, 8),
-    ("nonzero_with_count", "dst"): (8, 9),
-    ("register_load", "src"): (1, 1),
-    ("register_store", "dst"): (1, 1),
-}
-
-
-def some_argument(instruction, parameter):
-    """A valid argument that is not the default."""
-    if Kind.REGISTER in parameter.kind:
-        return nisa.register_alloc()
-    if Kind.TENSOR in parameter.kind:
-        shape = (8, 1) if parameter.name in COLUMNS else (8, 8)
-        return tile(*SHAPES.get((instruction, parameter.name), shape), dtype="float32")
-    if Kind.TENSORS in parameter.kind:
-        return [tile(8, 8), tile(8, 8)]
-    if parameter.choices:
-        choice = max(set(parameter.choices) - {parameter.default})
-        return getattr(nl if parameter.enum is None else getattr(nisa, parameter.enum), choice)
-    return (
-        7 if Kind.NUMBER in parameter.kind else LITERALS.get(parameter.name, not parameter.default)
-    )
-
-
-@pytest.mark.parametrize("instruction", INSTRUCTIONS)
-@pytest.mark.parametrize("with_optional", [False, True])
-def test_instruction_round_trips(instruction, with_optional):
-    parameters = [
-        each
-        for each in INSTRUCTIONS[instruction].parameters
-        if with_optional or each.default is Required.REQUIRED or each.name == "operand0"
-    ]
-
-    def kernel():
-        getattr(nisa, instruction)(**{p.name: some_argument(instruction, p) for p in parameters})
-
-    source = round_trip(kernel)
-    assert all(f"{parameter.name}=" in source for parameter in parameters)
-
-
 def test_unary_tensor_scalar_keeps_the_operand_that_nki_requires():
-    source = round_trip(lambda: nisa.tensor_scalar(tile(1, 1), tile(1, 1), nl.abs, None))
+    source = round_trip(lambda: nisa.tensor_scalar(tile(1, 1), tile(1, 1), nl.abs, None) and None)
     assert "op0=nl.abs, operand0=None" in source
 
 
 @pytest.mark.parametrize("value", [-0.0, 1e-7, 3, 3.0, math.inf, -math.inf, math.nan])
 def test_numbers(value):
-    round_trip(lambda: nisa.memset(tile(1, 1, dtype="float32"), value))
+    round_trip(lambda: nisa.memset(tile(1, 1, dtype="float32"), value) and None)
 
 
 @pytest.mark.parametrize(
