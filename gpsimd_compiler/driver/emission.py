@@ -180,6 +180,7 @@ def _header(job: Job, kernel: nki.KernelOp) -> str:
         "header.py.jinja",
         origin=one_line(origin),
         promises=[one_line(promise) for promise in promises],
+        objects=[one_line(k) for k, value in kernel.constants.items() if value == kernel.OPAQUE],
         has_hand_written=any(map(is_hand_written, calls(kernel))),
         hbm=[one_line(name) for name in mapped_tensors(kernel)],
         adds_table=adds_hbm_table(kernel),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job, check_ranges, integer_bounds
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.structures import TensorSpec, tensors_in
+from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _SEEDS = 3
@@ -36,8 +37,16 @@ def _arrays(inputs: Inputs) -> dict[str, NDArray[Any]]:
 
 def _specialisation(inputs: Inputs) -> dict[str, str]:
     """What a trace depends on, as far as that can be compared."""
-    numbers = {name: repr(value) for name, value in inputs.items() if np.isscalar(value)}
-    return numbers | {name: f"{a.dtype}{a.shape}" for name, a in _arrays(inputs).items()}
+    found = {name: f"{array.dtype}{array.shape}" for name, array in _arrays(inputs).items()}
+
+    def note(path: str, leaf: object) -> object:
+        if isinstance(leaf, Enum) or np.isscalar(leaf):
+            found[path] = repr(leaf)
+        return leaf
+
+    for name, value in inputs.items():
+        map_leaves(name, value, note)
+    return found
 
 
 def _check_frozen(job: Job, first: Inputs, inputs: Inputs, seed: int) -> None:

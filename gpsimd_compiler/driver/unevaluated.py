@@ -14,7 +14,7 @@ from xdsl.ir import Operation
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.driver.samples import Sample
 from gpsimd_compiler.sim.interpreter.arbitrary import KINDS
-from gpsimd_compiler.sim.interpreter.steps import unevaluated
+from gpsimd_compiler.sim.interpreter.unevaluated import unevaluated
 
 
 class Numbering:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, cast
 
 import numpy as np
 from xdsl.ir import Operation
 
 from gpsimd_compiler.diagnostics import CheckError
+from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.sim.interpreter.machine import Machine
 from gpsimd_compiler.sim.interpreter.operands import Operand
@@ -96,3 +98,19 @@ def _named(op: Operation) -> str:
 
 
 WAITING = {"core_barrier": Exchange.core_barrier, "sendrecv": Exchange.sendrecv}
+
+
+class Waiting:
+    """A step in which a core may have to wait for the other. No ABC, which is slow to test for."""
+
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class BetweenCores(Waiting):
+    op: nki.InstructionOp
+    arguments: Mapping[str, object]
+
+    def run(self, machine: Machine, exchange: Exchange) -> Waits:
+        return WAITING[self.op.instruction](exchange, machine, self.op, self.arguments)

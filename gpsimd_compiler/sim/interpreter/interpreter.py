@@ -17,10 +17,10 @@ from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.launches import SharedName, shared_tensors
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
-from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waits
+from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waiting, Waits
 from gpsimd_compiler.sim.interpreter.machine import CallHandler, Machine
 from gpsimd_compiler.sim.interpreter.operands import Operand, Owner, Placement
-from gpsimd_compiler.sim.interpreter.steps import Step, Waiting, decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import Step, decode, written_by
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array, Tile
 from gpsimd_compiler.structures import tensors_in

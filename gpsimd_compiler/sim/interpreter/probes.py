@@ -8,10 +8,10 @@ import numpy as np
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.sim.interpreter.exchange import Exchange
+from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waiting
 from gpsimd_compiler.sim.interpreter.machine import Machine
 from gpsimd_compiler.sim.interpreter.operands import Placement
-from gpsimd_compiler.sim.interpreter.steps import Waiting, decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import decode, written_by
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TypeAlias, cast
 
@@ -13,25 +12,15 @@ from xdsl.ir import Block, Operation, SSAValue
 from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.sim.interpreter.exchange import WAITING, Exchange, Waits
+from gpsimd_compiler.sim.interpreter.exchange import WAITING, BetweenCores, Exchange, Waiting, Waits
 from gpsimd_compiler.sim.interpreter.indirection import with_indirection
 from gpsimd_compiler.sim.interpreter.instructions import EVALUATORS
-from gpsimd_compiler.sim.interpreter.instructions.registry import not_evaluated
 from gpsimd_compiler.sim.interpreter.layouts import Layout
 from gpsimd_compiler.sim.interpreter.machine import Machine, Register
 from gpsimd_compiler.sim.interpreter.notes import Unspecified
 from gpsimd_compiler.sim.interpreter.operands import Operand, Placement
 from gpsimd_compiler.sim.interpreter.storage import FRESH, UNWRITTEN, Storage, fresh_bits
-from gpsimd_compiler.sim.interpreter.tiles import Tile
-
-
-class Waiting:
-    """A step in which a core may have to wait for the other. No ABC, which is slow to test for."""
-
-    def run(self, machine: Machine, exchange: Exchange) -> Waits:
-        raise NotImplementedError
-
+from gpsimd_compiler.sim.interpreter.unevaluated import leave_undefined, unevaluated_step
 
 Step: TypeAlias = Callable[[Machine], None] | Waiting
 
@@ -43,7 +32,7 @@ def decode(op: Operation, placement: Placement) -> Step | None:
     """The step for an op, or None if it does nothing at run time."""
     match op:
         case nki.InstructionOp() if op.instruction in WAITING:
-            return _BetweenCores(op, _arguments(op, placement))
+            return BetweenCores(op, _arguments(op, placement))
         case nki.InstructionOp():
             return with_indirection(op, placement, _instruction(op, placement))
         case nki.AllocOp():
@@ -74,17 +63,6 @@ def written_by(op: Operation) -> Iterator[nki.View | SSAValue]:
             yield from (a.target for a in inner.accesses() if nki.Effect.WRITE in a.effect)
 
 
-def unevaluated(kernel: nki.KernelOp) -> list[nki.InstructionOp]:
-    """Its random-number, MX and cross-device instructions."""
-    return [
-        op
-        for op in kernel.walk()
-        if isinstance(op, nki.InstructionOp)
-        and op.instruction not in EVALUATORS
-        and op.instruction not in WAITING
-    ]
-
-
 def _decoded(argument: nki.Argument, placement: Placement) -> object:
     if isinstance(argument, list):
         return [placement.staged(view) for view in argument]
@@ -100,7 +78,7 @@ def _instruction(op: nki.InstructionOp, placement: Placement) -> Callable[[Machi
     written = [arguments[p.name] for p in op.SIGNATURE.parameters if nki.Effect.WRITE in p.effect]
     outputs = [operand for operand in written if isinstance(operand, Operand)]
     if (evaluator := EVALUATORS.get(op.instruction)) is None:
-        return _unevaluated(op, placement)
+        return unevaluated_step(op, placement)
     evaluate = evaluator.bound(op, arguments)
     hazards = [] if evaluator.in_place else outputs
 
@@ -109,55 +87,9 @@ def _instruction(op: nki.InstructionOp, placement: Placement) -> Callable[[Machi
         try:
             evaluate(machine)
         except Unspecified as reason:
-            _leave_undefined(machine, op, outputs, str(reason))
+            leave_undefined(machine, op, outputs, str(reason))
 
     return step
-
-
-@dataclass(frozen=True)
-class _BetweenCores(Waiting):
-    op: nki.InstructionOp
-    arguments: Mapping[str, object]
-
-    def run(self, machine: Machine, exchange: Exchange) -> Waits:
-        return WAITING[self.op.instruction](exchange, machine, self.op, self.arguments)
-
-
-def _unevaluated(op: nki.InstructionOp, placement: Placement) -> Callable[[Machine], None]:
-    def operands(effect: nki.Effect) -> list[Operand]:
-        targets = (access.target for access in op.accesses() if effect in access.effect)
-        return [placement.staged(view) for view in targets if isinstance(view, nki.View)]
-
-    inputs, outputs = operands(nki.Effect.READ), operands(nki.Effect.WRITE)
-    registers = [target for target in written_by(op) if isinstance(target, SSAValue)]
-
-    def step(machine: Machine) -> None:
-        if (arbitrary := machine.arbitrary) is None:
-            machine.has_unevaluated = True
-            _leave_undefined(machine, op, outputs, not_evaluated(op))
-            machine.registers.update(dict.fromkeys(registers, Register(0, defined=False)))
-            return
-        machine.begin(op)
-        rng = arbitrary.begin(op, [machine.fetch(operand, skip=True)[0] for operand in inputs])
-        for output in outputs:
-            values = arbitrary.values(rng, output.dtype, output.shape)
-            machine.write(output, Tile(values), skip=True)
-        for register in registers:
-            machine.registers[register] = Register(arbitrary.values(rng, DType.int32, (1,)).item())
-
-    return step
-
-
-def _leave_undefined(
-    machine: Machine, op: nki.InstructionOp, outputs: Sequence[Operand], reason: str
-) -> None:
-    machine.begin(op)
-    if op.uses_hidden_state and op.instruction in EVALUATORS:
-        machine.accumulators.clear()
-    for output in outputs:
-        values = np.full(output.shape, fresh_bits(output.dtype))
-        undefined = Tile(values).spoiled(machine.notes.doubt(True, reason))
-        machine.write(output, undefined, skip=op.arguments.get("oob_mode") == "skip")
 
 
 def _alloc(op: nki.AllocOp, placement: Placement) -> Step:
