@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
+import os
 import sys
 from typing import Annotated
 
@@ -37,6 +39,11 @@ def _options(  # pyright: ignore[reportUnusedFunction]
     pass
 
 
+def _end_output() -> None:
+    sys.stdout.flush()
+    os.dup2(2, 1)
+
+
 def main() -> None:
     # The IR is a large graph that lives to the end, so looking for cycles in it is wasted time.
     gc.set_threshold(100_000, 50, 100)
@@ -50,3 +57,6 @@ def main() -> None:
             error = CheckError(f"internal error: {type(error).__name__}: {error}", fix=fix)
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        # Registered last, it runs before the exit handlers of the user's file, which may print.
+        atexit.register(_end_output)

@@ -73,7 +73,9 @@ def show_buckets(result: Buckets, folder: Path, as_json: bool) -> None:
     from gpsimd_compiler.bucket_index import INDEX, sizes_text
 
     compiled = [bucket.compilation for bucket in result.buckets]
-    warn(tuple(dict.fromkeys(warning for each in compiled for warning in each.warnings)))
+    for warning in dict.fromkeys(warning for each in compiled for warning in each.warnings):
+        where = [each.folder for each in result.buckets if warning in each.compilation.warnings]
+        warn((warning if len(where) == len(compiled) else f"in {', '.join(where)}: {warning}",))
     if as_json:
         print_json(result.to_json())
         return

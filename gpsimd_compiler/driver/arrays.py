@@ -80,7 +80,7 @@ def _converted(name: str, value: object, model: object) -> object:
     dtype = DType.of(cast(NDArray[Any], model).dtype) if isinstance(model, np.ndarray) else None
     argument = as_argument(name, value, dtype)
     if dtype is None or not _travels_as_bits(dtype) or not isinstance(argument, np.ndarray):
-        return cast(object, argument)
+        return argument
     array = cast(NDArray[Any], argument)
     # NumPy itself saves these types as bytes without a meaning.
     is_bits = array.dtype in (dtype.raw.numpy, np.dtype(f"V{dtype.size}"))

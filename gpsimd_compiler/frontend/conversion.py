@@ -67,7 +67,7 @@ def as_argument(name: str, value: object, like: DType | None = None) -> object:
     )
     if not changed.any():
         return narrow
-    index = [int(each) for each in np.unravel_index(changed.argmax(), array.shape)]
+    index = np.array(np.unravel_index(int(changed.argmax()), array.shape)).tolist()
     raise InputError(
         f"expected the {array.dtype} argument '{name}' to convert exactly to {dtype}, "
         f"found {array[*index]} at {index}",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import math
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.frontend.compiler_flags import parse_flags
 from gpsimd_compiler.frontend.errors import describe, suggestion
 from gpsimd_compiler.frontend.values import items_of, plain
+
+_BY_PATH = ("FROZEN", "RANGES")
 
 
 @dataclass(frozen=True)
@@ -98,7 +101,9 @@ class Declarations:
         return SourceLine(str(self.path), lines[-1] if lines else None)
 
     def _expect_known(self, key: str, name: object, known: Sequence[str] | None) -> None:
-        if known is not None and name not in known:
+        # A tensor inside an argument is named by its path, which only the inputs can confirm.
+        root = re.split(r"[.\[]", name)[0] if isinstance(name, str) and key in _BY_PATH else name
+        if known is not None and root not in known:
             fix = suggestion(str(name), map(str, known)) or "remove it"
             raise self._refuse(key, f"one of {', '.join(known)}", name, fix)
 

@@ -17,6 +17,10 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 
 OWN_PACKAGES = frozenset({"gpsimd_compiler", "gpsimd_nki"})
 
+_ENCODING_TROUBLE = re.compile(
+    r"\(unicode error\) 'utf-8'|Non-UTF-8 code|cannot contain null bytes|unknown encoding"
+)
+
 
 class MissingName(AttributeError):
     """An attribute that a stand-in lacks. It stays an AttributeError so that `hasattr` works."""
@@ -100,6 +104,11 @@ def _explain(error: BaseException, doing: str) -> tuple[str, str | None]:
             return str(error), "change the arguments so that they agree"
         case ImportError():
             return _explain_import(error)
+        case SyntaxError() | ValueError() if _ENCODING_TROUBLE.search(str(error)):
+            return (
+                f"expected Python source in UTF-8, or in the encoding that it declares: {error}",
+                "save the file as UTF-8",
+            )
         case SyntaxError():
             return f"syntax error: {error.msg}", "correct the Python on this line"
         case SystemExit():

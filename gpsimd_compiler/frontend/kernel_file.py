@@ -183,7 +183,7 @@ def load_kernel_file(spec: str | Path) -> KernelFile:
     module.__file__ = str(path)
     with blaming_user(SourceLine(str(path)), "reading the file"):
         tree = compile(source, str(path), "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-    root = import_root(path, tree)
+    root = import_root(path, cast(ast.Module, tree))
     module.__package__ = ".".join(path.parent.relative_to(root).parts)
     scope = ImportScope(root, module)
     # A script that parses its command line must not see ours.
@@ -194,7 +194,7 @@ def load_kernel_file(spec: str | Path) -> KernelFile:
             blaming_user(SourceLine(str(path)), "loading the file"),
             quiet_if_repeated("load"),
         ):
-            exec(compile(tree, str(path), "exec", dont_inherit=True), vars(module))
+            exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     finally:
         sys.argv = argv
 

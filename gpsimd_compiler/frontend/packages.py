@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from pathlib import Path
 
 
@@ -10,7 +11,8 @@ def import_root(path: Path, tree: ast.Module) -> Path:
     """The folder that a file's imports count from.
 
     That is its own, as for a script, unless it imports from a package around it, relatively or by
-    name. Then it is the one above that package, as for `python -m`.
+    name. Then it is the one above that package, as for `python -m`. A file that imports a
+    neighbour by its bare name is a script.
     """
     levels, names = [0], set[str]()
     for node in ast.walk(tree):
@@ -25,9 +27,9 @@ def import_root(path: Path, tree: ast.Module) -> Path:
         depth += 1
     if max(levels):
         return folders[depth]
-    for inner in range(depth):
-        name = folders[inner].name
-        is_beside = (path.parent / name).is_dir() or (path.parent / f"{name}.py").is_file()
-        if name in names and not is_beside:
-            return folders[inner + 1]
-    return path.parent
+    names -= {"nki", *sys.stdlib_module_names}
+    if any(
+        (path.parent / name).is_dir() or (path.parent / f"{name}.py").exists() for name in names
+    ):
+        return path.parent
+    return next((folder.parent for folder in folders[:depth] if folder.name in names), path.parent)

@@ -75,7 +75,8 @@ def test_recompiling_replaces_our_files_only(tmp_path, source):
     ],
 )
 def test_all_or_nothing(tmp_path, source, flags, words):
-    assert quickly(source, out := tmp_path / "out", "--bucket=rows=1").status == 0
+    out = tmp_path / "out"
+    assert quickly(source, out, "--bucket=rows=1").status == 0
     before = contents(out)
     assert_refused(quickly(source, out, *flags), *words)
     assert contents(out) == before
@@ -85,7 +86,8 @@ def test_all_or_nothing(tmp_path, source, flags, words):
     ("old", "new", "word"), [('"rows_1"', '".."', "folder"), (": 1,", ": 2,", "upgrade")]
 )
 def test_an_edited_index(tmp_path, source, old, new, word):
-    assert quickly(source, out := tmp_path / "out", "--bucket=rows=1").status == 0
+    out = tmp_path / "out"
+    assert quickly(source, out, "--bucket=rows=1").status == 0
     (index := out / "buckets.json").write_text(index.read_text().replace(old, new))
     assert_refused(quickly(source, out, "--bucket=rows=1"), "buckets.json", word)
 

@@ -233,7 +233,9 @@ def test_hash_randomisation_does_not_change_the_output(tmp_path):
 
 
 def test_json_is_safe_from_a_subprocess_of_the_users(tmp_path):
-    source = mixer(tmp_path, '    import os; os.system("echo hello")')
+    source = mixer(
+        tmp_path, '    import atexit, os; os.system("echo hello"); atexit.register(print, 1)'
+    )
     command = [Path(sys.executable).with_name("gpsimd"), "run", source, "--json"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert json.loads(done.stdout)["matches_reference"] and "hello" in done.stderr

@@ -112,12 +112,14 @@ def test_tensors(tmp_path, library, dtype):
 
 def test_tensors_inside_an_argument(tmp_path):
     text = """
+    RANGES = {"xs[1]": (0, 2**31)}
     def outer(xs): return kernel(xs[1])
     def make_inputs(rng): return {"xs": (1, np.array([[2**31 - 1]]))}
     def reference(xs): return [(xs[1] << 1) // 2]
     """
     source = write(tmp_path / "k.py", COPY + text)
-    assert gc.simulate(f"{source}:outer").matches_reference
+    result = gc.compile(f"{source}:outer")
+    assert result.plan["ranges"] == {"xs[1]": [0, 2**31]} and result.simulate().matches_reference
 
 
 @pytest.mark.parametrize(

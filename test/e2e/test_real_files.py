@@ -37,6 +37,12 @@ def test_windows_files_with_foreign_names(tmp_path, encoding, offload):
     compiled_and_moved(source, tmp_path, f"--offload={offload}", "--set=rows=96")
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_an_undeclared_encoding(tmp_path, encoding):
+    (tmp_path / "k.py").write_bytes(f"{SOURCE}NAME = 'é'".encode(encoding))
+    assert_refused(gpsimd("explain", tmp_path / "k.py"), "k.py", "save the file as UTF-8")
+
+
 def test_names_stay_text(tmp_path):
     name = "coding=utf-16 *\\ ??= \"'''\n#error {{x}}\u202e\\"
     (source := tmp_path / "in" / name).parent.mkdir()
@@ -46,7 +52,23 @@ def test_names_stay_text(tmp_path):
         lines = [line.strip() for line in (moved / file).read_text().split("\n")]
         quoting = [line for line in lines if "#error" in line and "__file__" not in line]
         assert quoting and all(line.startswith(comment) for line in quoting)
-        assert not any(line.endswith("\\") or "??" in line for line in quoting)
+        assert not any(line.endswith("\\") for line in quoting)
+    assert "??" not in (moved / "op.cpp").read_text()
+
+
+def test_the_names_of_arguments_stay_text(tmp_path):
+    name = "a'\"\\\nraise SystemExit */ ??/"
+    (source := tmp_path / "in" / "k.py").parent.mkdir()
+    wrapper = f"""
+        inner, make, check, NAME = kernel, make_inputs, reference, {name!r}
+        RANGES = {{NAME: (0, 999)}}
+        def kernel(note, **named): return inner(named[NAME], 20)
+        def make_inputs(rng): return {{"note": NAME, NAME: make(rng)["x"]}}
+        def reference(note, **named): return check(named[NAME], 20)
+    """
+    source.write_text(SOURCE + textwrap.dedent(wrapper))
+    moved = compiled_and_moved(source, tmp_path)
+    assert list(gc.load(moved / "kernel.py").inputs()) == ["note", name]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +100,13 @@ def test_an_installed_package_leaves_its_neighbours_behind(tmp_path):
     modules = gc.load(source).local_modules
     assert sys.modules.pop("gpsimd_test_neighbour")
     assert [path.as_posix() for path in modules] == ["library/__init__.py", "library/sizes.py"]
+
+
+def test_a_script_inside_a_package_keeps_its_neighbours(tmp_path):
+    write(tmp_path / "project/__init__.py", "")
+    write(tmp_path / "project/sizes.py", "SHIFT = 7")
+    script = "    import sizes\n    def later(): import project"
+    assert gc.load(mixer(tmp_path / "project", script)).namespace["sizes"].SHIFT == 7
 
 
 def test_scripts(tmp_path):

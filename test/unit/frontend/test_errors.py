@@ -42,8 +42,6 @@ def failure(tmp_path, statement, **inputs):
         ("from nki.isa import memsat", "did you mean 'memset'?"),
         ("nl.zeroes((1, 1), nl.int32)", "did you mean 'zeros'?"),
         ("t.reshap((4, 2))", "did you mean 'reshape'?"),
-        ("nisa.sendrecv(t, t, 0, 0, 0)", "found nki.isa.sendrecv, which cannot yet"),
-        ("import nki.collectives", "found nki.collectives, which cannot yet"),
         ("nisa.memset(t, valeu=0)", "did you mean 'value'?"),
         ("nl.ndarray((1, 1), nl.int32, bufer=nl.sbuf)", "did you mean 'buffer'?"),
         ("t.ap([[2, 4]], ofset=1)", "did you mean 'offset'?"),
@@ -64,7 +62,7 @@ def failure(tmp_path, statement, **inputs):
         ("if r: pass", "found a register"),
         ("while r > 0: pass", "found a register"),
         ("range(r)", "found a register"),
-        ("if t: pass", "expected a compile-time condition"),
+        ("if r: pass", "expected a compile-time condition"),
         ("for i in nl.dynamic_range(r): break", "found it left early"),
         ("nl.while_loop(r, lambda r: None)", "to return a register, found None"),
         ("nl.fori_loop(0, t, print)", "expected a register or a number for 'upper'"),
@@ -116,8 +114,8 @@ def test_mistakes_in_calling_trace():
     kernel = jit(lambda x: None)
     with pytest.raises(InputError, match="expected an input for the parameter 'x'"):
         trace(kernel, {})
-    with pytest.raises(InputError, match=r"one core, found kernel\[2\]"):
-        trace(kernel[2], {"x": 1})
+    with pytest.raises(InputError, match=r"1 or 2 cores, found kernel\[3\]"):
+        trace(kernel[3], {"x": 1})
     with pytest.raises(InputError, match=r"expected a @nki\.jit function as the kernel, found 3"):
         trace(3, {})
     with pytest.raises(InputError, match="found a call outside"):
