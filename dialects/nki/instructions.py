@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABCMeta
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue
@@ -41,11 +42,13 @@ class Access(NamedTuple):
     effect: Effect
 
 
-class _Decoded(NamedTuple):
+@dataclass(slots=True)
+class _Decoded:
     operands: Sequence[SSAValue]
     properties: dict[str, Attribute]
     given: dict[str, Argument]
-    accesses: tuple[Access, ...]
+    accesses: tuple[Access, ...] | None = None
+    is_verified: bool = False
 
 
 class _PlainInstanceCheck(ABCMeta):
@@ -74,14 +77,17 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
     def set_arguments(self, arguments: Arguments) -> None:
         operands: list[SSAValue] = []
         properties: dict[str, Attribute] = {}
+        given: dict[str, Argument] = {}
         for parameter in self.SIGNATURE.parameters:
             argument = arguments.get(parameter.name, parameter.default)
-            if isinstance(argument, Required):
+            if argument is parameter.default or isinstance(argument, Required):
                 continue
             if type(argument) is not type(parameter.default) or argument != parameter.default:
                 properties[_key(parameter.name)] = store_argument(argument, operands)
+                given[parameter.name] = list(argument) if isinstance(argument, list) else argument
         self.operands = operands
         self.properties = properties
+        self._known = _Decoded(self._operands, dict(properties), given)
 
     def _decoded(self) -> _Decoded:
         """Analyses ask for the arguments often, so they are kept until the op changes."""
@@ -92,7 +98,7 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
             or known.operands is not self._operands
             or known.properties != self.properties
         ):
-            known = self._known = _Decoded(self._operands, dict(self.properties), *_decode(self))
+            known = self._known = _Decoded(self._operands, dict(self.properties), _decode(self))
         return known
 
     @property
@@ -111,14 +117,18 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
 
     def accesses(self) -> Sequence[Access]:
         """Everything that the op itself reads and writes, index tiles included."""
-        return self._decoded().accesses
+        if (known := self._decoded()).accesses is None:
+            known.accesses = _accesses(self.SIGNATURE, known.given)
+        return known.accesses
 
     def verify_(self) -> None:
         try:
-            arguments = self.arguments
+            known = self._decoded()
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise VerifyException(f"malformed argument: {error}") from None
-        self.SIGNATURE.verify(arguments)
+        if not known.is_verified:
+            self.SIGNATURE.verify(self.arguments)
+            known.is_verified = True
 
     def print(self, printer: Printer) -> None:
         def print_named(item: tuple[str, Argument]) -> None:
@@ -143,14 +153,18 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
         return op
 
 
-def _decode(op: ArgumentsOp) -> tuple[dict[str, Argument], tuple[Access, ...]]:
-    operands, accesses = tuple(op.operands), list[Access]()
-    given = {
+def _decode(op: ArgumentsOp) -> dict[str, Argument]:
+    operands = tuple(op.operands)
+    return {
         parameter.name: load_argument(stored, operands)
         for parameter in op.SIGNATURE.parameters
         if (stored := op.properties.get(_key(parameter.name))) is not None
     }
-    for parameter in op.SIGNATURE.parameters:
+
+
+def _accesses(signature: Signature, given: Arguments) -> tuple[Access, ...]:
+    accesses = list[Access]()
+    for parameter in signature.parameters:
         argument, effect = given.get(parameter.name), parameter.effect
         if argument is None:
             continue
@@ -159,7 +173,7 @@ def _decode(op: ArgumentsOp) -> tuple[dict[str, Argument], tuple[Access, ...]]:
         for target in argument if isinstance(argument, list) else [argument]:
             if isinstance(target, View | SSAValue):
                 accesses += _with_indices(Access(parameter.name, target, effect))
-    return given, tuple(accesses)
+    return tuple(accesses)
 
 
 def _key(parameter: str) -> str:

@@ -57,9 +57,11 @@ class Parameter:
     """The names that an operator or enum may have."""
     enum: str | None = None
     """The attribute of `nki.isa` that holds the choices."""
+    may_be_none: bool = False
+    """Whether it takes None although that is not its default."""
 
     def verify(self, argument: Argument) -> None:
-        if argument is None and self.default is None:
+        if argument is self.default or (argument is None and self.may_be_none):
             return
         if not self._accepts(argument):
             raise VerifyException(

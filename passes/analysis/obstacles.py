@@ -101,6 +101,8 @@ def _form_obstacles(op: nki.InstructionOp) -> Iterator[Obstacle]:
     match op.instruction:
         case "tensor_copy" if arguments["engine"] == "scalar" and dst.dtype.size == 4:
             yield _undocumented("32-bit values are copied on the Scalar Engine")
+        case "tensor_scalar" if arguments["op0"] is None:
+            yield _undocumented("the first operator is None")
         case "tensor_scalar" if arguments["engine"] == "scalar" and len(operators) > 1:
             yield _undocumented("the Scalar Engine may fuse two roundings into one")
         case "activation" if arguments["bias"] is not None or arguments["scale"] != 1:

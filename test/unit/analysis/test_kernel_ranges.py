@@ -120,6 +120,7 @@ def test_frozen_bytes_may_be_read_as_words_that_do_not_fill_them():
         lambda t: nisa.tensor_tensor(t, t, t, nl.mod),
         lambda t: nisa.tensor_scalar(t, t, nl.add, 1, op1=nl.divide, operand1=2),
         lambda t: nisa.tensor_scalar(t, t, nl.logical_not, None),
+        lambda t: nisa.tensor_scalar(t, t, None, None, op1=nl.add, operand1=1),
         lambda t: nisa.activation(t, nl.floor, t),
         lambda t: nisa.memset(t.view(nl.float8_e5m2_x4), 0),
         lambda t: nisa.tensor_copy(t, t.view(nl.tfloat32)),

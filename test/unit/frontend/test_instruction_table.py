@@ -137,11 +137,13 @@ def test_every_operator_round_trips():
         x = tile(2, 2)
         for name in sorted(ALU_OPERATORS):
             nisa.tensor_scalar(x, x, getattr(nl, name), 1 if name in BITVEC_OPERATORS else 1.5)
+        nisa.tensor_scalar(x, x, None, None)
         for name in sorted(ACTIVATIONS):
             nisa.activation(x, getattr(nl, name), x)
 
     source = round_trip(kernel)
     assert all(f"op0=nl.{name}," in source for name in ALU_OPERATORS)
+    assert "op0=None, operand0=None" in source
     assert all(f"op=nl.{name}," in source for name in ACTIVATIONS)
 
 

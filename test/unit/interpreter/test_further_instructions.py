@@ -124,6 +124,11 @@ def test_unary_operators():
     ]
 
 
+def test_tensor_scalar_may_lack_its_first_operator():
+    seen = once("tensor_scalar", "float32", f32(-2, 2), None, None, op1=nl.maximum, operand1=1)
+    assert seen.known == [1, 2]
+
+
 def test_packed_types_are_moved_and_cleared_but_never_taken_for_integers():
     def body():
         source = tile(i32(0x01020304)).view(nl.float8_e5m2_x4)

@@ -157,7 +157,7 @@ def tensor_scalar(
     machine: Machine,
     dst: Operand,
     data: Operand,
-    op0: str,
+    op0: str | None,
     operand0: Operand | float | None,
     reverse0: bool,
     op1: str | None,
@@ -172,7 +172,7 @@ def tensor_scalar(
         machine.write(dst, tile)
         return
     x = machine.floats(data)
-    result = arithmetic(machine, x, op0, operand0, reverse0)
+    result = x if op0 is None else arithmetic(machine, x, op0, operand0, reverse0)
     if op1 is not None:
         result = arithmetic(machine, result, op1, operand1, reverse1)
     if engine == "scalar" and op0 == "multiply" and op1 in ("add", None):
