@@ -4,7 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from corpus.case import BF16, call_torch, case, find, member, their
+from corpus.case import BF16, call_torch, case, find, member, ours, their
+
+CACHED = 96
+"""The tokens before the new one, in `attention_block_tkg`."""
 
 context = partial(
     case,
@@ -89,17 +92,19 @@ def attention_tkg(draw):
     )
 
 
-def _block_reference(arguments, cores):
-    module = find("experimental.transformer.attention_block_tkg_torch:AttentionBlockTkgTorchRef")
-    renamed = dict(
-        rmsnorm_QK_enabled=False,
-        rmsnorm_QK_eps=1e-3,
-        W_rmsnorm_Q_pre_rope=None,
-        W_rmsnorm_K_pre_rope=None,
-        W_rmsnorm_Q_post_rope=None,
-        W_rmsnorm_K_post_rope=None,
-    )
-    return call_torch(module(cores).forward, arguments | renamed)
+@ours
+def _block_reference(X, W_qkv, bias_qkv, cos, sin, K_cache, V_cache, W_out, bias_out):
+    """The library's own imports its tests, which are not installed with it."""
+
+    def rotated(vector):
+        turned = (vector[:32] + 1j * vector[32:]) * (cos + 1j * sin).ravel()
+        return np.concatenate([turned.real, turned.imag])
+
+    q, k, v = (X[0] @ W_qkv + bias_qkv).reshape(3, 64)
+    keys, values = K_cache[0, 0].T.copy(), V_cache[0, 0].copy()
+    keys[CACHED], values[CACHED] = rotated(k), v
+    weights = np.exp(keys[: CACHED + 1] @ rotated(q) / np.sqrt(64))
+    return weights / weights.sum() @ values[: CACHED + 1] @ W_out + bias_out, keys.T, values
 
 
 @case(
@@ -137,11 +142,11 @@ def attention_block_tkg(draw):
         K_cache_transposed=True,
         K_cache=signed(1, 1, 64, 128),
         V_cache=signed(1, 1, 128, 64),
-        attention_mask=np.isin(np.arange(128), [*range(96), 127])
+        attention_mask=np.isin(np.arange(128), [*range(CACHED), 127])
         .view(np.uint8)
         .reshape(-1, 1, 1, 1),
         update_cache=True,
-        kv_cache_update_idx=np.uint32([[96]]),
+        kv_cache_update_idx=np.uint32([[CACHED]]),
         W_out=draw.normal(64, 512, scale=0.5),
         bias_out=draw.normal(1, 512, scale=0.05),
     )

@@ -108,6 +108,12 @@ def wide(arguments):
     return {name: widened(value) for name, value in arguments.items()}
 
 
+def _taken_by(function, arguments):
+    parameters = inspect.signature(function).parameters
+    takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    return {k: v for k, v in wide(arguments).items() if takes_all or k in parameters}
+
+
 def call_torch(function, arguments):
     """The results of a PyTorch function, as arrays, for those arguments that it takes."""
     import torch
@@ -117,8 +123,7 @@ def call_torch(function, arguments):
             return value
         return torch.tensor(value.astype(np.int32) if value.dtype == np.uint32 else value)
 
-    taken = inspect.signature(function).parameters
-    result = function(**{k: tensor(v) for k, v in wide(arguments).items() if k in taken})
+    result = function(**{k: tensor(v) for k, v in _taken_by(function, arguments).items()})
     results = result.values() if isinstance(result, dict) else result
     return [
         each.detach().double().numpy() if torch.is_tensor(each) else each
@@ -144,8 +149,7 @@ def ours(function):
     """A reference in NumPy, whose parameters are some of the kernel's."""
 
     def reference(arguments, _cores):
-        taken = inspect.signature(function).parameters
-        result = function(**{k: v for k, v in wide(arguments).items() if k in taken})
+        result = function(**_taken_by(function, arguments))
         return [result] if isinstance(result, np.ndarray) else list(result)
 
     return reference

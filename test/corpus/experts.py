@@ -6,6 +6,7 @@ import numpy as np
 
 from corpus.case import BF16, case, find, member, ours, their, wide
 from corpus.projections import silu
+from gpsimd_compiler.dtypes import DType
 
 close = partial(case, rtol=2e-2, atol=1e-5)
 token = partial(
@@ -65,13 +66,12 @@ def moe_block_tkg(draw):
         router_act_fn=member("RouterActFnType", "SOFTMAX"),
         router_pre_norm=False,
         hidden_act_fn=member("ActFnType", "Swish"),
-        router_mm_dtype=np.float16,
+        router_mm_dtype=DType.float16,
     )
 
 
-EXPERTS, BLOCK = 2, 256
-TOKENS = 200
-"""Each goes to every expert, so an expert has one block. Row `TOKENS` pads the blocks."""
+EXPERTS, TOKENS = 2, 256
+"""Each goes to every expert, so an expert has one block. The extra row is for padding."""
 
 
 def blocks(draw, hidden=512, inner=256):
@@ -82,9 +82,9 @@ def blocks(draw, hidden=512, inner=256):
         expert_affinities_masked=affinities.reshape(-1, 1),
         gate_up_proj_weight=draw.normal(EXPERTS, hidden, 2, inner, scale=0.05),
         down_proj_weight=draw.normal(EXPERTS, inner, hidden, scale=0.05),
-        token_position_to_id=np.tile(np.arange(BLOCK, dtype=np.int32).clip(0, TOKENS), EXPERTS),
+        token_position_to_id=np.tile(np.arange(TOKENS, dtype=np.int32), EXPERTS),
         block_to_expert=np.arange(EXPERTS, dtype=np.int32).reshape(-1, 1),
-        block_size=BLOCK,
+        block_size=TOKENS,
     )
 
 
@@ -152,7 +152,7 @@ def blockwise_mm_bwd(draw):
     forward = blocks(draw)
     given = wide(forward)
     gate, up, down = _activations(
-        given["hidden_states"][forward["token_position_to_id"][:BLOCK]],
+        given["hidden_states"][:TOKENS],
         given["gate_up_proj_weight"],
         given["down_proj_weight"],
     )

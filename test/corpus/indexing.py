@@ -46,7 +46,7 @@ def find_nonzero_indices(draw):
 
 @nonzero()
 def find_nonzero_indices_from_column(draw):
-    return find_nonzero_indices(draw) | dict(col_start_id=np.int32([4]), n_cols=4, chunk_size=128)
+    return find_nonzero_indices(draw) | dict(col_start_id=np.int32([4]), n_cols=4)
 
 
 @irregular(
@@ -111,7 +111,7 @@ router = partial(
 )
 
 
-@router()
+@router(cores=(2,))
 def router_topk(draw):
     return dict(
         x=draw.normal(512, 4, dtype=np.float32, scale=0.1),
@@ -129,7 +129,7 @@ def router_topk(draw):
     )
 
 
-@router(cores=(1,))
+@router()
 def router_topk_scattering(draw):
     return router_topk(draw) | dict(use_indirect_dma_scatter=True)
 

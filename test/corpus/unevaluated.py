@@ -91,6 +91,9 @@ def _mx_blocks(draw):
         down_proj_weight=_packed(draw, EXPERTS, 128, 2, 1024),
         down_proj_scale=_scales(EXPERTS, 16, 2, 1024),
         down_proj_bias=draw.normal(EXPERTS, 1024),
+        gate_clamp_upper_limit=7.0,
+        up_clamp_upper_limit=8.0,
+        up_clamp_lower_limit=-6.0,
         expert_affinities_scaling_mode=member("ExpertAffinityScaleMode", "POST_SCALE"),
     )
 
