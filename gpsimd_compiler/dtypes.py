@@ -68,6 +68,11 @@ class DType(StrEnum):
         """Whether one element holds four numbers."""
         return self.value.endswith("_x4")
 
+    @cached_property
+    def is_opaque(self) -> bool:
+        """Whether no pass may reason about its values: it is packed, has no zero, or may round."""
+        return self in _HELD_AS or self is DType.float8_e8m0fnu
+
     @property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer type."""
