@@ -25,7 +25,7 @@ _IS_REHEARSAL = ContextVar("is_rehearsal", default=False)
 def rehearsing() -> Generator[None]:
     """For learning whether the Python of a kernel that was already traced runs in another place.
 
-    The ops of a trace in here are not checked or located, so its IR is of no use.
+    The ops of a trace in here are not checked and may lack arguments, so its IR is of no use.
     """
     token = _IS_REHEARSAL.set(True)
     try:
@@ -43,7 +43,7 @@ class Recorder:
     def __init__(self, kernel: nki.KernelOp, call_stack: CallStack) -> None:
         self._call_stack = call_stack
         self._budget = Budget(call_stack)
-        self._is_rehearsal = _IS_REHEARSAL.get()
+        self.is_rehearsal = _IS_REHEARSAL.get()
         self._kernel = kernel
         self._blocks = [kernel.body.block]
         self._loops: list[_OpenLoop] = []
@@ -61,7 +61,7 @@ class Recorder:
     def add(self, op: _Op, spelled: str) -> _Op:
         """Checks an op and appends it. `spelled` is the function that the user called."""
         self._budget.spend(op)
-        if self._is_rehearsal:
+        if self.is_rehearsal:
             self._blocks[-1].add_op(op)
             return op
         for operand in op.operands:

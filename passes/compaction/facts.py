@@ -54,7 +54,8 @@ class TileFacts(KernelRanges):
         written = [access for access in op.accesses() if nki.Effect.WRITE in access.effect]
         if [(access.parameter, access.effect) for access in written] != [("dst", nki.Effect.WRITE)]:
             return None
-        dst = op.view("dst")
+        if (dst := op.view("dst")).dtype.is_opaque:
+            return None
         return op if dst.buffer.on_chip and dst.index is None and is_aligned(dst) else None
 
     def holds_zeros(self, read: Read, depth: int = 0) -> bool:
@@ -88,7 +89,7 @@ class TileFacts(KernelRanges):
         operators = [op.arguments.get(name) for name in ("op", "op0", "op1")]
         operators = [name for name in operators if name is not None]
         if op.instruction in ("tensor_scalar", "tensor_tensor", "scalar_tensor_tensor"):
-            if operators[-1] in _TRUTHS:
+            if operators and operators[-1] in _TRUTHS:
                 return Premises()
             if op.instruction != "tensor_tensor" or operators[0] not in _KEEP_TRUTHS:
                 return None

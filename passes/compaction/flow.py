@@ -277,6 +277,8 @@ def _is_orderly(op: nki.InstructionOp, edges: Edges) -> bool:
     tiles = [read.view for read in edges.reads if read.view.buffer.on_chip]
     if (op.uses_hidden_state and not _only_selects(op)) or dst.index is not None:
         return False
+    if dst.dtype.is_opaque or any(read.view.dtype.is_opaque for read in edges.reads):
+        return False
     if dst.buffer.on_chip and any(tile.rows != dst.rows for tile in tiles):
         return False
     return overlap_obstacle(dst, tiles) is None

@@ -126,7 +126,12 @@ class Flow:
                 self._note_read(step, access, view)
         written = [(a, view) for a, view in views if nki.Effect.WRITE in a.effect]
         results: dict[str, Cells | None] = {}
-        if isinstance(op, nki.InstructionOp) and hasattr(Formulas, op.instruction):
+        is_opaque = any(view.dtype.is_opaque for _, view in views)
+        if (
+            isinstance(op, nki.InstructionOp)
+            and hasattr(Formulas, op.instruction)
+            and not is_opaque
+        ):
             with suppress(Untracked):
                 results = self._results(step, op, read, [view for _, view in written])
                 self.followed.add(step)

@@ -25,7 +25,7 @@ from gpsimd_compiler.target import FLOAT32_EXACT, TRN3
 UNKNOWN, ZERO, ONE = 0, 1, 2
 """The numbers that are not handed out. UNKNOWN is also the tag of unwritten memory."""
 
-_TYPE_MASK, _INTEGER, _BOOLEAN, _NUMBER_SHIFT = 0xF, 0x10, 0x20, 6
+_TYPE_MASK, _INTEGER, _BOOLEAN, _NUMBER_SHIFT = 0x1F, 0x20, 0x40, 7
 _CODES = {dtype: code for code, dtype in enumerate(DType, 1)}
 _CODES[DType.uint32] = _CODES[DType.int32]
 _MOST_TRACKED = 1 << 20
@@ -36,6 +36,8 @@ _KEEP_WHOLE = frozenset({"add", "subtract", "minimum", "maximum"})
 
 def numbers(tags: Tags, dtype: DType) -> Tags | None:
     """None unless each element is known, and is read as the type that it was written as."""
+    if dtype.is_opaque:
+        return None
     return tags >> _NUMBER_SHIFT if ((tags & _TYPE_MASK) == _CODES[dtype]).all() else None
 
 
@@ -145,6 +147,8 @@ class Identities:
 
     def _moved(self, op: nki.InstructionOp) -> Tags | None:
         arguments = op.arguments
+        if any(isinstance(view, nki.View) and view.dtype.is_opaque for view in arguments.values()):
+            return None
         if not isinstance(dst := arguments.get("dst"), nki.View) or dst.size > _MOST_TRACKED:
             return None
         match op.instruction:
@@ -223,6 +227,8 @@ class Identities:
             or (dst.dtype, dst.index) != (DType.float32, None)
             or stationary.dtype.is_integer
             or moving.dtype.is_integer
+            or stationary.dtype.is_opaque
+            or moving.dtype.is_opaque
             or (stationary.rows, dst.rows, dst.lanes)
             != (moving.rows, stationary.lanes, moving.lanes)
         ):
