@@ -115,6 +115,15 @@ def test_cores_wait_inside_run_time_loops_and_share_their_arguments():
     assert result.plan["cores"] == 2 and result.simulate().written["x"].tolist() == expected
 
 
+def test_a_barrier_of_one_core_waits_for_nobody():
+    def alone(x):
+        nisa.core_barrier(x, 0)
+        nisa.core_barrier(x, (0,))
+        return x
+
+    assert np.array_equal(gpsimd_compiler.simulate(alone, X).outputs[0], X["x"])
+
+
 @nki.jit
 def mistaken(x, fault):
     core, tile = nl.program_id(), nl.load(x)

@@ -45,8 +45,12 @@ class Exchange:
             if running and events == self._events:
                 raise self._deadlock(stops)
 
-    def core_barrier(self, machine: Machine, op: Operation, _: Mapping[str, object]) -> Waits:
+    def core_barrier(
+        self, machine: Machine, op: Operation, arguments: Mapping[str, object]
+    ) -> Waits:
         machine.begin(op)
+        if arguments["cores"] in (machine.core, (machine.core,)):
+            return  # Kernels that also run on one core name only that one.
         self._barriers[machine.core] += 1
         self._events += 1
         while self._barriers[1 - machine.core] < self._barriers[machine.core]:
