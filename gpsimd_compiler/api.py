@@ -22,8 +22,10 @@ from gpsimd_compiler.driver.user_passes import PassSource, load_passes
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.limit import instruction_limit
+from gpsimd_compiler.frontend.tracer import definition_of
 from gpsimd_compiler.frontend.user_output import printing_once
 from gpsimd_compiler.frontend.values import plain
+from gpsimd_compiler.lowering.python_text import is_name
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN
 from gpsimd_compiler.results import Compilation, Level, Simulation
@@ -85,6 +87,17 @@ def _expect_type(what: str, value: object, kinds: Any, expected: str) -> None:
         raise InputError(f"expected {expected} as {what}, found {describe(value)}")
 
 
+def _expect_printable(job: Job) -> None:
+    """Through `**keywords` any text may name an argument, but each becomes a parameter."""
+    for name in job.inputs:
+        if not is_name(str(name)):
+            raise InputError(
+                f"expected a Python name for each argument, found {name!r}",
+                where=definition_of(job.kernel),
+                fix="rename it, or pass such values together in a dict",
+            )
+
+
 def _listed(passes: object) -> list[object]:
     is_many = isinstance(passes, Iterable) and not isinstance(passes, str)
     return list(cast(Any, passes)) if is_many else [passes]
@@ -142,6 +155,7 @@ def compile(
         job = job.promising(_names(frozen), ranges, _names(assume), _names(unproven))
         if inputs:
             job = replace(job, given=converted(inputs, job.inputs))
+        _expect_printable(job)
         with chosen.sharing_blame():
             result = compile_job(job, chosen, verify)
     warnings = [

@@ -56,19 +56,14 @@ def test_names_stay_text(tmp_path):
     assert "??" not in (moved / "op.cpp").read_text()
 
 
-def test_the_names_of_arguments_stay_text(tmp_path):
-    name = "a'\"\\\nraise SystemExit */ ??/"
+def test_arguments_stay_text(tmp_path):
+    text = "a'\"\\\nraise SystemExit */ ??/"
     (source := tmp_path / "in" / "k.py").parent.mkdir()
-    wrapper = f"""
-        inner, make, check, NAME = kernel, make_inputs, reference, {name!r}
-        RANGES = {{NAME: (0, 999)}}
-        def kernel(note, **named): return inner(named[NAME], 20)
-        def make_inputs(rng): return {{"note": NAME, NAME: make(rng)["x"]}}
-        def reference(note, **named): return check(named[NAME], 20)
-    """
-    source.write_text(SOURCE + textwrap.dedent(wrapper))
-    moved = compiled_and_moved(source, tmp_path)
-    assert list(gc.load(moved / "kernel.py").inputs()) == ["note", name]
+    source.write_text(SOURCE.replace("(x, rounds)", "(x, rounds, **notes)"))
+    with pytest.raises(gc.InputError, match=r"k\.py:3: expected a Python name"):
+        gc.compile(source, {text: 1})
+    moved = compiled_and_moved(source, tmp_path, f"--arg=note={text!r}", "--no-verify")
+    assert gc.load(moved / "kernel.py").inputs()["note"] == text
 
 
 @pytest.mark.parametrize(

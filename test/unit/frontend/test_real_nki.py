@@ -56,7 +56,7 @@ HELPERS = """
 
 KERNEL = """
     import functools, helpers
-    from nki.isa import dma_copy, exponential
+    from nki.isa import dma_copy, newly_added
     from nki.isa.constants import engine
     from nki.language import add, int32, ndarray, sbuf
     FILLER, STEPS = helpers.Filler(), {"three": [functools.partial(nisa.memset, value=3)]}
@@ -75,7 +75,7 @@ KERNEL = """
         dma_copy(x, add(t, 7))
     @nki.jit
     def unsupported(x):
-        exponential(x, x)
+        newly_added(x, x)
 """
 
 
@@ -101,9 +101,9 @@ def test_kernel_defined_against_the_real_package(sdk, user):
 
 
 def test_errors_against_the_real_package(user):
-    real = user.exponential
-    with pytest.raises(InputError, match=r"user\.py:22: .*nki\.isa\.exponential, which cannot yet"):
+    real = user.newly_added
+    with pytest.raises(InputError, match=r"user\.py:22: .*nki\.isa has, found .newly_added"):
         traced(user.unsupported, x=spec(2, 2))
-    assert user.exponential is real
-    with pytest.raises(InputError, match="one core"):
-        traced(user.unsupported[2], x=spec(2, 2))
+    assert user.newly_added is real
+    with pytest.raises(InputError, match="1 or 2 cores"):
+        traced(user.unsupported[3], x=spec(2, 2))

@@ -12,7 +12,7 @@ def _logging(name):
 
 
 dma_copy = _logging("dma_copy")
-exponential = _logging("exponential")
+newly_added = _logging("newly_added")
 memset = _logging("memset")
 tensor_copy = _logging("tensor_copy")
 tensor_copy_predicated = _logging("tensor_copy_predicated")
