@@ -129,6 +129,17 @@ def test_tensor_scalar_may_lack_its_first_operator():
     assert seen.known == [1, 2]
 
 
+def test_a_reduction_may_overwrite_its_source_only_with_one_result_for_each_partition():
+    def body():
+        one, two = tile(f32(1, 2, 3, 4)), tile(f32(1, 2, 3, 4))
+        nisa.tensor_reduce(one[:, 2:3], nl.add, one, 1)
+        nisa.tensor_reduce(two[:, 2:4], nl.add, two.reshape((1, 2, 2)), 2)
+        return one, two
+
+    one, two = run(body)
+    assert (one.known, two.known[3]) == ([1, 2, 10, 4], U)
+
+
 def test_packed_types_are_moved_and_cleared_but_never_taken_for_integers():
     def body():
         source = tile(i32(0x01020304)).view(nl.float8_e5m2_x4)

@@ -45,6 +45,9 @@ def tensor_reduce(
         last = range(rank - len(axes), rank)
         return np.moveaxis(array.reshape(data.shape), axes, last).reshape(-1, length)
 
+    if dst.lanes == 1 and dst.first_partition == data.first_partition:
+        # A partition's only result follows all its reads, so no overlap can matter.
+        machine.begin(machine.op, destinations=())
     tile = machine.read(data).moved(in_rows)
     if op in BITVEC_OPERATORS:
         machine.write(dst, _reduce_bits(machine, op, tile, dst.dtype))
