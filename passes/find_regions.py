@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 
@@ -12,8 +13,9 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.nki.guesses import PRINTED_AS_CALLS, guessed_function
+from gpsimd_compiler.dialects.nki.schedule import BACKWARD, has_backward_edge
 from gpsimd_compiler.passes.analysis.boundaries import STAYS
-from gpsimd_compiler.passes.analysis.effort import MINOR, without_minor
+from gpsimd_compiler.passes.analysis.effort import MINOR, skimmed, without_minor
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
@@ -39,7 +41,7 @@ def _objections(
     """For each live instruction that computes something, why it must stay, if it must."""
     live = live_steps([not writes_only_tiles(op) for op in ranges.ops], ranges.edges)
     loops = [step for step, op in enumerate(ranges.ops) if isinstance(op, nki.LoopOp)]
-    is_placed = places_tiles(kernel)
+    is_placed, is_reversed = places_tiles(kernel), has_backward_edge(kernel)
     objections: dict[int, _Objection | None] = {}
     for step in sorted(live):
         if GENERATED in ranges.ops[step].attributes:
@@ -60,6 +62,8 @@ def _objections(
             continue
         if loops and step > loops[0]:
             objections[step] = (_AFTER_LOOP, None)
+        elif is_reversed:
+            objections[step] = (BACKWARD, None)
         elif STAYS in ranges.ops[step].attributes:
             objections[step] = (_FASTER_AS_IS, "--offload always")
         elif is_placed and Unproven.PLACED_TILES not in nki.assumptions(kernel):
@@ -99,26 +103,35 @@ class FindRegions(ModulePass):
         taken |= {kernel.sym_name.data for kernel in nki.kernels(op)}
         names = (name for number in count() if (name := f"region{number}") not in taken)
         for kernel in nki.kernels(op):
-            ranges = KernelRanges(kernel)
-            objections = _objections(kernel, ranges, self.trim)
-            candidates = {step for step, objection in objections.items() if objection is None}
-            regions = grow_regions(ranges, candidates)
-            if self.trim:
-                regions, minor = without_minor(ranges, regions)
-                objections |= dict.fromkeys(minor, MINOR)
-            for steps, name in zip(regions, names, strict=False):
-                for step in steps:
-                    irregular.set_member(ranges.ops[step], irregular.Member(name))
+            standing = irregular.standing_ops(kernel)
+            objections = skimmed(standing) if self.trim else None
+            if objections is None:
+                objections = self._mark_regions(kernel, names)
 
-            explained = {o for o in ranges.ops if o.attributes.pop(EXPLAINED, None) is not None}
-            explained |= {o for o in ranges.ops if GENERATED in o.attributes}
+            explained = {o for o in standing if o.attributes.pop(EXPLAINED, None) is not None}
+            explained |= {o for o in standing if GENERATED in o.attributes}
             declined: dict[_Objection, list[Operation]] = defaultdict(list)
             for step, objection in objections.items():
-                if objection is not None and ranges.ops[step] not in explained:
-                    declined[objection].append(ranges.ops[step])
-            for loop in (loop for loop in ranges.ops if isinstance(loop, nki.LoopOp)):
+                if objection is not None and standing[step] not in explained:
+                    declined[objection].append(standing[step])
+            for loop in (loop for loop in standing if isinstance(loop, nki.LoopOp)):
                 if loop not in explained:
                     declined[_AFTER_LOOP, None] += filter(_computes_in_loop, loop.walk())
             for (reason, flag), ops in declined.items():
                 if ops:
                     decline(op, ops, reason, flag=flag)
+
+    def _mark_regions(
+        self, kernel: nki.KernelOp, names: Iterator[str]
+    ) -> Mapping[int, _Objection | None]:
+        ranges = KernelRanges(kernel)
+        objections = _objections(kernel, ranges, self.trim)
+        candidates = {step for step, objection in objections.items() if objection is None}
+        regions = grow_regions(ranges, candidates)
+        if self.trim:
+            regions, minor = without_minor(ranges, regions)
+            objections |= dict.fromkeys(minor, MINOR)
+        for steps, name in zip(regions, names, strict=False):
+            for step in steps:
+                irregular.set_member(ranges.ops[step], irregular.Member(name))
+        return objections

@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.dialects.nki.schedule import PINNED, is_pinned
+from gpsimd_compiler.dialects.nki.schedule import BACKWARD, PINNED, has_backward_edge, is_pinned
 from gpsimd_compiler.passes.analysis.arrangement import arrangements
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import (
@@ -53,10 +53,12 @@ class _Proposed:
         return _NAMED if any(named) else None
 
 
-def _has_batched_index(kernel: nki.KernelOp) -> bool:
+def _kernel_veto(kernel: nki.KernelOp) -> str | None:
+    if has_backward_edge(kernel):
+        return BACKWARD
     ops = (op for op in kernel.walk() if isinstance(op, nki.ArgumentsOp))
     views = (a.target for op in ops for a in op.accesses() if isinstance(a.target, nki.View))
-    return any(view.index is not None and view.index.is_batched for view in views)
+    return _BATCHED if any(view.index and view.index.is_batched for view in views) else None
 
 
 def _proposals(module: ModuleOp, kernel: nki.KernelOp) -> list[_Proposed]:
@@ -103,7 +105,7 @@ class _Selection:
         self._module, self._kernel, self._offload = module, kernel, offload
         self._timing = target_of(module).timing
         self._chosen: list[_Proposed] = []
-        self._is_batched = _has_batched_index(kernel)
+        self._veto = _kernel_veto(kernel)
         self._original = self._ops = irregular.standing_ops(kernel)
 
     def run(self, proposals: Sequence[_Proposed]) -> None:
@@ -163,8 +165,8 @@ class _Selection:
     def _objection(self) -> tuple[str, str | None] | None:
         if self._offload == "never":
             return "offloading is turned off", "--offload auto"
-        if self._is_batched:
-            return _BATCHED, None
+        if self._veto is not None:
+            return self._veto, None
         is_allowed = Unproven.PLACED_TILES in nki.assumptions(self._kernel)
         return PLACED if places_tiles(self._kernel) and not is_allowed else None
 

@@ -68,7 +68,7 @@ def printed_function(module):
     namespace = {}
     with nki_modules():
         exec(source_of(module), namespace)
-    return namespace[nki.only_kernel(module).sym_name.data]
+    return namespace[nki.kernels(module)[0].function_name]
 
 
 def nameless_text(module):

@@ -22,7 +22,8 @@ DEPENDS_ON = "depends_on"
 """The events that this op waits for."""
 
 PINNED = "its order is pinned by no_reorder, depends_on or with_schedule"
-"""As the reason for leaving it alone."""
+BACKWARD = "the kernel schedules an instruction after a later one, which a call could contradict"
+"""Reasons for leaving instructions alone."""
 
 
 def is_pinned(op: Operation) -> bool:
@@ -33,14 +34,15 @@ def is_pinned(op: Operation) -> bool:
 def stretches(block: Block) -> Iterator[tuple[bool, list[Operation]]]:
     """The block's ops in runs, with whether each is one `no_reorder` block.
 
-    What a pass has put between two ops of such a block counts as part of it.
+    What a pass has put between two ops of such a block counts as part of it. A run-time loop
+    may not be, and need not: all engines finish before it and after it.
     """
     ordered, rest = list[Operation](), list[Operation]()
     for op in block.ops:
         mark = op.attributes.get(NO_REORDER)
         if mark is None:
             rest.append(op)
-        elif mark == NEXT and ordered:
+        elif mark == NEXT and ordered and not any(each.regions for each in rest):
             ordered += [*rest, op]
             rest = []
         else:
@@ -57,6 +59,16 @@ def event(op: Operation) -> int | None:
 def awaited(op: Operation) -> tuple[int, ...]:
     mark = op.attributes.get(DEPENDS_ON)
     return cast(tuple[int, ...], mark.data) if isinstance(mark, LiteralAttr) else ()
+
+
+def has_backward_edge(kernel: Operation) -> bool:
+    """Whether an op waits for a later one. A call between them could close that into a cycle."""
+    seen: set[int | None] = set()
+    for op in filter(is_pinned, kernel.walk()):
+        if not seen.issuperset(awaited(op)):
+            return True
+        seen.add(event(op))
+    return False
 
 
 def add_edge(consumer: Operation, producer: Operation, number: int) -> None:

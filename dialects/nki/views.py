@@ -20,6 +20,11 @@ Pattern = tuple[tuple[int, int], ...]
 
 
 def dense_pattern(shape: Sequence[int]) -> Pattern:
+    return _dense_pattern(tuple(shape))
+
+
+@lru_cache(maxsize=4096)
+def _dense_pattern(shape: tuple[int, ...]) -> Pattern:
     return tuple((math.prod(shape[axis + 1 :]), count) for axis, count in enumerate(shape))
 
 

@@ -45,6 +45,11 @@ class NkiInstruction:
     def __repr__(self) -> str:
         return "an instruction"
 
+    def _may_wait_for(self, producer: NkiInstruction) -> bool:
+        if (scope := producer._op.parent) is self._op.parent:
+            return True
+        return scope is not None and scope.is_ancestor(self._op) and producer._number < self._number
+
     def depends_on(self, *producers: object) -> NkiInstruction:
         for producer in producers:
             if not isinstance(producer, NkiInstruction) or producer._op is self._op:
@@ -52,10 +57,10 @@ class NkiInstruction:
                     f"expected another instruction to depend on, found {describe(producer)}",
                     fix="pass what an earlier call of a nki.isa function returned",
                 )
-            if (scope := producer._op.parent) is None or not scope.is_ancestor(self._op):
+            if not self._may_wait_for(producer):
                 raise InputError(
-                    "expected an instruction of this or an enclosing scope to depend on, "
-                    "found one inside a run-time loop or in another trace",
+                    "expected to depend on an instruction of the same run-time loop or before it, "
+                    "found an edge across the end of a loop",
                     fix="drop the edge; what follows a loop waits for all of it",
                 )
             schedule.add_edge(self._op, producer._op, producer._number)
