@@ -304,13 +304,11 @@ class AllocOp(IRDLOperation):
     def __init__(
         self, type: TensorType, label: str | None = None, address: Sequence[int] | None = None
     ) -> None:
-        super().__init__(
-            result_types=[type],
-            properties={
-                "label": StringAttr(label) if label else None,
-                "address": LiteralAttr(tuple(address)) if address is not None else None,
-            },
-        )
+        properties: dict[str, Attribute] = {"label": StringAttr(label)} if label else {}
+        if address is not None:
+            properties["address"] = LiteralAttr(tuple(address))
+        # IRDL's builder takes three times as long, and a kernel may have 100,000 tiles.
+        Operation.__init__(self, result_types=[type], properties=properties)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:

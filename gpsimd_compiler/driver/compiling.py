@@ -13,6 +13,7 @@ from xdsl.ir import Attribute
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.driver.collector import rarely_collecting
 from gpsimd_compiler.driver.deciding import decide
 from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes
 from gpsimd_compiler.driver.findings import Findings
@@ -79,6 +80,7 @@ def _own_calls(module: ModuleOp) -> list[tuple[str, Attribute]]:
     return [(call.callee, call.location) for call in own]
 
 
+@rarely_collecting()
 def compile_job(job: Job, pipeline: Pipeline, verifying: bool) -> Compilation:
     with step("trace"):
         module = job.module()
