@@ -43,6 +43,8 @@ def record(instruction: str, /, *positional: object, **keywords: object) -> NkiI
     signature = INSTRUCTIONS[instruction]
     spelled = _spelled(signature)
     given = bind(spelled, signature.names, signature.required, positional, keywords)
+    if recorder().is_rehearsal:
+        given = {"name": given.get("name")}  # Only a schedule ever looks back at an instruction.
     op = nki.instruction(instruction, **as_arguments(signature, given, spelled))
     return issue(op, spelled)
 

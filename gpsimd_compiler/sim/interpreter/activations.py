@@ -17,6 +17,9 @@ from gpsimd_compiler.sim.interpreter.notes import Notes, Unspecified
 from gpsimd_compiler.sim.interpreter.reductions import choose
 from gpsimd_compiler.sim.interpreter.tiles import Array, union
 
+SIN_OF_ANY_ANGLE = "nl.sin"
+"""Unlike the instruction, the function reduces its argument first."""
+
 _GELU_SLOPE = 1.702
 
 
@@ -60,6 +63,7 @@ _APPROXIMATED: dict[str, Callable[[Array], Array]] = {
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "reciprocal": np.reciprocal,
     "sin": np.sin,
+    SIN_OF_ANY_ANGLE: np.sin,
     "cos": np.cos,
     "tan": np.tan,
     "arctan": np.arctan,
@@ -78,15 +82,13 @@ _APPROXIMATED: dict[str, Callable[[Array], Array]] = {
     "gelu_apprx_sigmoid_dx": lambda x: _silu_dx(_GELU_SLOPE * x),
 }
 
-# As AWS documents them, but for cos and tan. That of the reciprocal is for the magnitude.
+# As AWS documents them; that of the reciprocal is for the magnitude.
 _VALID_INPUTS = {
     "log": (2.0**-64, 2.0**64),
     "sqrt": (2.0**-116, 2.0**118),
     "rsqrt": (2.0**-87, 2.0**97),
     "reciprocal": (2.0**-42, 2.0**42),
     "sin": (-math.pi, math.pi),
-    "cos": (-math.pi, math.pi),
-    "tan": (-math.pi / 2, math.pi / 2),
     "arctan": (-math.pi / 2, math.pi / 2),
 }
 

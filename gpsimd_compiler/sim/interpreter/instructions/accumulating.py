@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gpsimd_compiler.dialects.nki.guesses import guessed_function
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter import activations
 from gpsimd_compiler.sim.interpreter.accumulators import Accumulators
@@ -38,6 +39,8 @@ def activation(
     reduce_res: Operand | None,
     reduce_cmd: str,
 ) -> None:
+    if op == "sin" and guessed_function(machine.op) == op:
+        op = activations.SIN_OF_ANY_ANGLE
     x = machine.floats(data)
     if bias is None and scale == 1:
         result = activations.apply(op, x, machine.notes)

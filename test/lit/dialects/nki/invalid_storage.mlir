@@ -271,11 +271,11 @@ nki.kernel @k() {
 // A gather has one index for each row.
 nki.kernel @k(%h: !nki.tensor<int32[8, 4], hbm>) {
   %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
-  %b = nki.alloc : !nki.tensor<int32[8, 2], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[4, 1], sbuf>
   nki.dma_copy(dst = %a, src = ap(%h, [[4, 8], [1, 4]], vector_offset = %b below 8 by 16 bytes))
   nki.return None
 }
-// CHECK: expected an integer index tile of shape [8, 1], found int32[8, 2]
+// CHECK: expected an integer index tile of shape [8, 1], found int32[4, 1]
 
 // -----
 
