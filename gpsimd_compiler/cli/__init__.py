@@ -39,9 +39,10 @@ def _options(  # pyright: ignore[reportUnusedFunction]
     pass
 
 
-def _end_output() -> None:
+def _at_exit() -> None:
     sys.stdout.flush()
     os.dup2(2, 1)
+    gc.freeze()  # Freeing the IR object by object would only delay the exit.
 
 
 def main() -> None:
@@ -59,4 +60,4 @@ def main() -> None:
         sys.exit(error.exit_status)
     finally:
         # Registered last, it runs before the exit handlers of the user's file, which may print.
-        atexit.register(_end_output)
+        atexit.register(_at_exit)

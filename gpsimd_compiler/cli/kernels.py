@@ -23,6 +23,7 @@ from gpsimd_compiler.cli.display import (
     users_output_aside,
     warn,
 )
+from gpsimd_compiler.cli.flag_values import parse_buckets, parse_inputs, parse_range
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,
@@ -83,44 +84,6 @@ WriteRegisters = Annotated[
 ]
 
 
-def _range(text: str) -> tuple[float, float]:
-    def number(bound: str) -> float:
-        try:
-            return int(bound, 0)
-        except ValueError:
-            return float(bound)
-
-    try:
-        low, high = map(number, text.split(":"))
-    except ValueError:
-        raise InputError(f"expected ARG=LO:HI after --range, found the range '{text}'") from None
-    return low, high
-
-
-def _buckets(texts: list[str]) -> dict[str, list[int]]:
-    buckets: dict[str, list[int]] = {}
-    for text in texts:
-        name, _, values = text.partition("=")
-        try:
-            buckets.setdefault(name.strip(), []).extend(map(int, values.split(",")))
-        except ValueError:
-            raise InputError(
-                f"expected a size and whole numbers after --bucket, found '{text}'",
-                fix="write, for example, --bucket rows=64,128,256",
-            ) from None
-    return buckets
-
-
-def _inputs(
-    sizes: list[str] | None, arguments: list[str] | None
-) -> tuple[dict[str, object], dict[str, object]]:
-    from gpsimd_compiler.driver.arrays import parse_argument, parse_constant
-
-    return assignments("--set", sizes, parse_constant), assignments(
-        "--arg", arguments, parse_argument
-    )
-
-
 @dataclass(frozen=True)
 class _Options:
     """What `compile` and `explain` share."""
@@ -176,7 +139,7 @@ class _Options:
 def _compile(
     compiler: Callable[..., _Result], file: str, options: _Options, verify: bool
 ) -> _Result:
-    sizes, arguments = _inputs(options.sizes, options.arguments)
+    sizes, arguments = parse_inputs(options.sizes, options.arguments)
     printed = [name for names in options.print_ir_after or () for name in names.split(",")]
     printed += ["all"] if options.print_ir_after_all else []
     # A progress line would get in the way of other text on standard error.
@@ -186,7 +149,7 @@ def _compile(
             inputs=arguments,
             sizes=sizes,
             frozen=options.freeze or (),
-            ranges=assignments("--range", options.ranges, _range),
+            ranges=assignments("--range", options.ranges, parse_range),
             assume=options.assume or (),
             unproven=options.unproven or (),
             offload=options.offload.value,
@@ -220,7 +183,7 @@ def compile_command(
     folder = output or Path("build", Path(file.partition(".py:")[0]).name.removesuffix(".py"))
     earlier_files(folder)
     if buckets:
-        compiler = partial(gpsimd_compiler.compile_buckets, buckets=_buckets(buckets))
+        compiler = partial(gpsimd_compiler.compile_buckets, buckets=parse_buckets(buckets))
         results = _compile(compiler, file, options, verify=not no_verify)
         results.save(folder)
         show_buckets(results, folder, options.as_json)
@@ -286,7 +249,7 @@ def run(
     if on is _On.device and (sizes or lnc is not None):
         raise InputError("a built kernel has fixed sizes and cores", fix="compile and build again")
     expect_no_buckets(Path(target))
-    size_values, given = _inputs(sizes, arguments)
+    size_values, given = parse_inputs(sizes, arguments)
     given |= read_npz(inputs) if inputs is not None else {}
     with users_output_aside(), progress(), command(max_instructions):
         if on is _On.device:
