@@ -136,13 +136,6 @@ class View:
         return merged_pattern(self.pattern[1:]) == ((1, self.lanes),)
 
     @property
-    def column_bytes(self) -> range:
-        """On chip, from the lowest byte of a partition that it has to the highest."""
-        low, high = _extremes(self.pattern[1:], 0)
-        start, size = self.partition_offset, self.dtype.size
-        return range(start + low * size, start + (high + 1) * size)
-
-    @property
     def reachable(self) -> View:
         """A view without an index, of everything that this one could touch."""
         if (index := self.index) is None:

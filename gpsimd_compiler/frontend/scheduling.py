@@ -103,7 +103,7 @@ def expect_free_order(spelled: str) -> None:
 
 def scheduled(function: Callable[..., Any], edges: object) -> Callable[..., Any]:
     """The function, followed by a `depends_on` for each (consumer, producers) pair of names."""
-    pairs = [items_of(edge) or () for edge in items_of(edges) or ()]
+    pairs = [items_of(edge) or [] for edge in items_of(edges) or ()]
     if items_of(edges) is None or any(len(pair) != 2 for pair in pairs):
         raise InputError(
             f"expected pairs of instruction names as a schedule, found {describe(edges)}",

@@ -13,7 +13,7 @@ import numpy as np
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.sim.interpreter.layouts import byte_offsets
 from gpsimd_compiler.sim.interpreter.machine import Machine
-from gpsimd_compiler.sim.interpreter.operands import Placement
+from gpsimd_compiler.sim.interpreter.operands import Operand, Placement
 from gpsimd_compiler.sim.interpreter.storage import FROM_MATMUL, UNDEFINED, Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array, Tile
 
@@ -38,6 +38,7 @@ def with_indirection(
             effects[view] = effects.get(view, effect) | effect
     if not effects:
         return step
+    is_hazard = _reads_what_it_writes(op, placement)
 
     def staged_step(machine: Machine) -> None:
         machine.begin(op)
@@ -53,7 +54,7 @@ def with_indirection(
             staged = machine.storages.pop(view)
             if view in places and nki.Effect.WRITE in effect:
                 _scatter(machine, placement, view, places[view], staged)
-        if places and _reads_what_it_writes(op):
+        if places and is_hazard:
             machine.note("an indirect operand may overlap the destination")
             for _, target, effect in op.accesses():
                 if nki.Effect.WRITE in effect and isinstance(target, nki.View):
@@ -62,10 +63,10 @@ def with_indirection(
     return staged_step
 
 
-def _reads_what_it_writes(op: nki.InstructionOp) -> bool:
+def _reads_what_it_writes(op: nki.InstructionOp, placement: Placement) -> bool:
     views = [(a.target, a.effect) for a in op.accesses() if isinstance(a.target, nki.View)]
     return any(
-        dst.tensor is src.tensor and dst != src and _share_columns(dst, src)
+        dst != src and _overlap(placement.operand(dst), placement.operand(src))
         for dst, effect in views
         if nki.Effect.WRITE in effect
         for src, _ in views
@@ -73,9 +74,11 @@ def _reads_what_it_writes(op: nki.InstructionOp) -> bool:
     )
 
 
-def _share_columns(*views: nki.View) -> bool:
-    spans = [view.reachable.column_bytes for view in views]
-    return max(span.start for span in spans) < min(span.stop for span in spans)
+def _overlap(first: Operand, second: Operand) -> bool:
+    if first.owner is not second.owner:
+        return False
+    ours, theirs = (byte_offsets(o.layout.offsets(), o.layout.width) for o in (first, second))
+    return bool(np.isin(ours, theirs).any())
 
 
 def _index_tile(machine: Machine, placement: Placement, view: nki.View) -> Tile:
