@@ -76,7 +76,7 @@ class Checks:
         self.outcome.instructions = sum(isinstance(op, nki.InstructionOp) for op in ops)
 
     def print(self):
-        printed = printed_function(self.module)[self.case.cores]
+        printed = printed_function(self.module)
         before, after = nameless_text(self.module), nameless_text(trace(printed, self.arguments))
         if before != after:
             pairs = zip(before.splitlines(), after.splitlines(), strict=False)

@@ -9,11 +9,17 @@ from corpus.projections import silu
 from gpsimd_compiler.dtypes import DType
 
 close = partial(case, rtol=2e-2, atol=1e-5)
-token = partial(
-    close,
-    "core.moe.moe_tkg.moe_tkg:moe_tkg",
-    their("core.moe.moe_tkg.moe_tkg_torch:moe_tkg_torch_ref"),
-)
+
+
+def _token_reference(arguments, cores):
+    """The library's reference leaves the masking of affinities to its caller."""
+    affinities = arguments["expert_affinities"]
+    chosen = (arguments["expert_index"][..., None] == np.arange(affinities.shape[1])).any(1)
+    reference = their("core.moe.moe_tkg.moe_tkg_torch:moe_tkg_torch_ref")
+    return reference(arguments | dict(expert_affinities=affinities * chosen), cores)
+
+
+token = partial(close, "core.moe.moe_tkg.moe_tkg:moe_tkg", _token_reference)
 
 
 def _experts(draw, count):
@@ -71,10 +77,11 @@ def moe_block_tkg(draw):
 
 
 EXPERTS, TOKENS = 2, 256
-"""Each goes to every expert, so an expert has one block. The extra row is for padding."""
+"""Each token goes to every expert, so an expert has one block. Row `TOKENS` pads the blocks."""
 
 
-def blocks(draw, hidden=512, inner=256):
+def blocks(draw, hidden=512, inner=256, block_size=TOKENS):
+    positions = np.arange(block_size, dtype=np.int32).clip(0, TOKENS)
     states, affinities = draw.normal(TOKENS + 1, hidden), draw.uniform(TOKENS + 1, EXPERTS)
     states[TOKENS] = affinities[TOKENS] = 0
     return dict(
@@ -82,9 +89,9 @@ def blocks(draw, hidden=512, inner=256):
         expert_affinities_masked=affinities.reshape(-1, 1),
         gate_up_proj_weight=draw.normal(EXPERTS, hidden, 2, inner, scale=0.05),
         down_proj_weight=draw.normal(EXPERTS, inner, hidden, scale=0.05),
-        token_position_to_id=np.tile(np.arange(TOKENS, dtype=np.int32), EXPERTS),
+        token_position_to_id=np.tile(positions, EXPERTS),
         block_to_expert=np.arange(EXPERTS, dtype=np.int32).reshape(-1, 1),
-        block_size=TOKENS,
+        block_size=block_size,
     )
 
 
@@ -116,10 +123,14 @@ _BY_HIDDEN = "experimental.moe.forward.bwmm_shard_on_H:blockwise_mm"
 for _name, _kernel in {
     "bwmm_shard_on_block": "core.moe.moe_cte.bwmm_shard_on_block:bwmm_shard_on_block",
     "bwmm_shard_on_i": f"{_BY_INNER}_baseline_shard_intermediate",
-    "bwmm_shard_on_i_dropping": f"{_BY_INNER}_shard_intermediate_dropping",
     "bwmm_shard_on_h": f"{_BY_HIDDEN}_baseline_shard_hidden",
 }.items():
     blockwise(_kernel, name=_name)(_scaled_blocks)
+
+
+@blockwise(f"{_BY_INNER}_shard_intermediate_dropping")
+def bwmm_shard_on_i_dropping(draw):
+    return _scaled_blocks(draw, block_size=1024)
 
 
 @blockwise(f"{_BY_INNER}_baseline_shard_intermediate_hybrid")

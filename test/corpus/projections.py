@@ -69,7 +69,7 @@ def output_projection_tkg(draw):
         attention=draw.normal(32, 4, 8, 4),
         weight=draw.normal(256, 512),
         bias=draw.normal(1, 512),
-        TRANSPOSE_OUT=True,
+        TRANSPOSE_OUT=draw.cores == 2,  # the reference transposes for two cores
     )
 
 

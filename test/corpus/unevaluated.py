@@ -12,8 +12,7 @@ compiled = partial(case, reference=None)
 
 
 def _packed(draw, *shape, dtype="float4_e2m1fn_x4"):
-    type = DType(dtype)
-    return draw.integers(*shape, below=1 << 6, dtype=f"u{type.size}").view(type.numpy)
+    return draw.integers(*shape, below=1 << 6, dtype=DType(dtype).numpy).view(dtype)
 
 
 def _scales(*shape):
@@ -53,32 +52,32 @@ def down_projection_mx(draw):
     )
 
 
-moe_tkg = partial(compiled, "core.moe.moe_tkg.moe_tkg:moe_tkg", cores=(2,))
-
-
-@moe_tkg()
-def moe_tkg_mx_selective(draw, tokens=4):
+def _mx_experts(draw, count, tokens):
     return dict(
         hidden_input=draw.normal(tokens, 1024),
-        expert_gate_up_weights=_packed(draw, 2, 128, 2, 2, 1024),
-        expert_gate_up_weights_scale=_scales(2, 16, 2, 2, 1024),
-        expert_gate_up_bias=draw.normal(2, 128, 2, 2, 4),
-        expert_down_weights=_packed(draw, 2, 128, 2, 1024),
-        expert_down_weights_scale=_scales(2, 16, 2, 1024),
-        expert_down_bias=draw.normal(2, 1024),
-        expert_affinities=draw.uniform(tokens, 2, dtype=np.float32),
-        expert_index=draw.integers(tokens, 1, below=2),
+        expert_gate_up_weights=_packed(draw, count, 128, 2, 2, 1024),
+        expert_gate_up_weights_scale=_scales(count, 16, 2, 2, 1024),
+        expert_gate_up_bias=draw.normal(count, 128, 2, 2, 4),
+        expert_down_weights=_packed(draw, count, 128, 2, 1024),
+        expert_down_weights_scale=_scales(count, 16, 2, 1024),
+        expert_down_bias=draw.normal(count, 1024),
+        expert_affinities=draw.uniform(tokens, count, dtype=np.float32),
+        expert_index=np.tile(np.arange(count, dtype=np.int32), (tokens, 1)),
         expert_affinities_scaling_mode=member("ExpertAffinityScaleMode", "POST_SCALE"),
-        is_all_expert=False,
     )
 
 
-@moe_tkg()
+@compiled("core.moe.moe_tkg.moe_tkg:moe_tkg", cores=(2,))
+def moe_tkg_mx_selective(draw):
+    return _mx_experts(draw, 2, 4) | dict(is_all_expert=False)
+
+
+@compiled(":moe_tkg_on_views", cores=(2,))
 def moe_tkg_mx_all_experts(draw):
-    return moe_tkg_mx_selective(draw, 32) | dict(is_all_expert=True, rank_id=np.uint32([[0]]))
+    return _mx_experts(draw, 1, 32) | dict(is_all_expert=True, rank_id=np.uint32([[0]]))
 
 
-@moe_tkg(dense=False)
+@compiled(":moe_tkg_on_views", cores=(2,), dense=False)
 def moe_tkg_mx_dynamic(draw):
     return moe_tkg_mx_all_experts(draw) | dict(is_all_expert_dynamic=True, block_size=16)
 

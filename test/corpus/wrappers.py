@@ -36,7 +36,7 @@ def gen_mask_tkg(pos_ids, mask_out, **sizes):
 
 
 def _allocator():
-    return find("core.utils.allocator:SbufManager")(0, 160 * 1024)
+    return find("core.utils.allocator:SbufManager")(0, 200 * 1024)
 
 
 def attention_tkg(q, k_active, **others):
@@ -48,16 +48,16 @@ def attention_tkg(q, k_active, **others):
     return stored(attend(q=tiles[0], k_active=tiles[1], out=tiles[2], sbm=allocator, **others)[0])
 
 
-def _mlp(path, hidden_tensor, **others):
+def _mlp(path, *allocator, hidden_tensor, **others):
     parameters = find("core.mlp.mlp_parameters:MLPParameters")(hidden_tensor, **others)
     result = nl.ndarray(hidden_tensor.shape, hidden_tensor.dtype, nl.shared_hbm)
-    find(path)(parameters, result, None)
+    find(path)(parameters, result, None, *allocator)
     return result
 
 
 def mlp_tkg(**arguments):
     tiling = dict(use_tkg_gate_up_proj_column_tiling=True, use_tkg_down_proj_column_tiling=True)
-    return _mlp("core.mlp.mlp_tkg.mlp_tkg:mlp_tkg", **arguments, **tiling)
+    return _mlp("core.mlp.mlp_tkg.mlp_tkg:mlp_tkg", _allocator(), **arguments, **tiling)
 
 
 def mlp_cte(**arguments):
@@ -73,6 +73,15 @@ def rmsnorm_mx_quantize_tkg(input, gamma):
     ]
     find("core.subkernels.rmsnorm_mx_quantize_tkg:rmsnorm_mx_quantize_tkg")(input, gamma, *tiles)
     return stored(tiles[1])
+
+
+def moe_tkg_on_views(expert_gate_up_weights, expert_down_weights, **others):
+    view = find("core.utils.tensor_view:TensorView")
+    return find("core.moe.moe_tkg.moe_tkg:moe_tkg")(
+        expert_gate_up_weights=view(expert_gate_up_weights),
+        expert_down_weights=view(expert_down_weights),
+        **others,
+    )
 
 
 def _projection(module, hidden, inner, tokens):
