@@ -164,7 +164,8 @@ def _index_tiles(tiles: _Tiles) -> Iterator[str]:
     for key, tile in tiles.items():
         if tile.index is None or not isinstance(source := tile.index.source, View):
             continue
-        if source.buffer is not Buffer.sbuf or source.dtype not in _WORDS:
+        is_accepted = source.dtype in _WORDS or tile.index.per_lane
+        if source.buffer is not Buffer.sbuf or not is_accepted:
             yield (
                 f"expected an int32 or uint32 tile in sbuf as the index of '{key}', "
                 f"found {source.dtype} in {source.buffer}"
@@ -235,7 +236,7 @@ def _placement(op: InstructionOp, tiles: _Tiles) -> Iterator[str]:
     for key, tile in tiles.items():
         if not tile.buffer.on_chip:
             yield f"expected '{key}' in sbuf or psum, found it in {tile.buffer}"
-        elif not TRN3.legal_start(start := _start_partition(tile), tile.rows):
+        elif (start := _start_partition(tile)) and not TRN3.legal_start(start, tile.rows):
             legal = [str(p) for p in range(TRN3.partitions) if TRN3.legal_start(p, tile.rows)]
             yield (
                 f"expected '{key}', of {tile.rows} partitions, {MISALIGNED} "

@@ -30,6 +30,7 @@ _MOVES = frozenset(
     {"dma_transpose", "local_gather", "nc_n_gather", "nc_stream_shuffle", "nc_transpose"}
     | {"tensor_copy_predicated"}
 )
+_ALWAYS_CHECKED = 10_000
 _LIMITERS = COMPARISONS | {"minimum", "maximum"}
 """What is done to indices, and not to words."""
 _SELECTORS = ("index", "indices", "predicate")
@@ -71,7 +72,7 @@ class IntegerFlow:
             for op in program.ops
             if isinstance(op, nki.RangeOp | nki.FrozenOp | nki.ConstantOp)
         }
-        self.ranges = KernelRanges(program.kernel, list(_integer_work(program)))
+        self.ranges = KernelRanges(program.kernel, _without_tail(list(_integer_work(program))))
         self._origins: list[Origin] = []
         for position in range(len(self.ranges.ops)):
             self._origins.append(self._origin_of_result(position))
@@ -156,6 +157,15 @@ def _is_small(lanes: Lanes) -> bool:
         else one.is_small_integer
         for one in lanes
     )
+
+
+def _without_tail(ops: list[Operation]) -> list[Operation]:
+    """Ranges are slow, so a long trace is cut where it starts only to repeat its source lines."""
+    if len(ops) <= _ALWAYS_CHECKED:
+        return ops
+    # Ops of one line share their location, which would be slow to hash.
+    firsts = {id(op.location): position for position, op in reversed(list(enumerate(ops)))}
+    return ops[: max(firsts.values()) + _ALWAYS_CHECKED]
 
 
 def _integer_work(program: Program) -> Iterator[Operation]:

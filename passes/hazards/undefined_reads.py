@@ -95,7 +95,7 @@ class _Flow:
                 self._write(view, [])
             return
         for parameter, _, each in found:
-            if parameter.endswith(".index") or op.instruction == "register_load":
+            if _is_address(op, parameter):
                 self._report(each.reader, "an address or a loop count", op)
         for parameter, view in written:
             spread = [
@@ -187,6 +187,14 @@ class _Flow:
             if is_sum
             else "write them first, as with nisa.memset, or slice them off",
         )
+
+
+def _is_address(op: nki.InstructionOp, parameter: str) -> bool:
+    """Index tiles of several columns are left out, since only a part of them need be used."""
+    if not parameter.endswith(".index"):
+        return op.instruction == "register_load"
+    views = (access.target for access in op.accesses() if isinstance(access.target, nki.View))
+    return all(view.index is None or view.index.is_plain for view in views)
 
 
 def _spread(

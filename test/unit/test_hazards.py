@@ -49,6 +49,17 @@ def test_compiling_gives_one_warning_for_a_line_in_a_loop():
     assert "[rounded-integer]\n  fix: " in warning
 
 
+def test_a_new_line_after_a_long_loop_is_still_checked(monkeypatch):
+    monkeypatch.setattr("gpsimd_compiler.passes.hazards.integer_flow._ALWAYS_CHECKED", 4)
+
+    def kernel(x):
+        for _ in range(8):
+            loaded(x)
+        return scaled_words(x)
+
+    assert kinds(kernel, x=spec(8, 4)) == ["rounded-integer"]
+
+
 def test_a_line_that_starts_at_many_wrong_partitions_is_named_once():
     def kernel(x):
         rows = loaded(x)

@@ -101,6 +101,7 @@ def test_rule(expression, message):
         "dma_copy(x[0:4], i[5:9])",
         "memset(i[32:40], 0)",
         "core_barrier(x, (0, 1))",
+        "tensor_copy(i, tile(64, 99).indirect(tile(64, 4, dtype='uint16'), 64))",
         "tensor_scalar(i, i, nl.bitwise_or, rows)",
         "tensor_tensor(p, p, f, nl.add)",
         "tensor_copy_predicated(i, 3, u8)",
