@@ -89,7 +89,26 @@ def hand_placed(x, out, instructions):
         nisa.dma_copy(dst=block(out, step), src=c)
 
 
-KINDS = {each.__name__: each for each in (matmul, elementwise, in_place, masked, hand_placed)}
+def gathered(x, out, instructions):
+    """Rows gathered at computed indices, with the same tiles at every step."""
+    index, mask, rows = tile(nl.int32, 1), tile(), tile()
+    total = nl.ndarray((WIDTH, WIDTH), dtype=nl.float32, buffer=nl.psum)
+    result = nl.ndarray((WIDTH, WIDTH), dtype=nl.float32, buffer=nl.sbuf)
+    pattern = [[x.shape[1], ROWS], [1, WIDTH]]
+    for step in range(instructions // 8):
+        nisa.iota(dst=index, pattern=[[1, 1]], offset=step, channel_multiplier=3)
+        nisa.tensor_scalar(dst=index, data=index, op0=nl.bitwise_and, operand0=ROWS - 1)
+        nisa.dma_copy(dst=rows, src=x.ap(pattern, vector_offset=index, indirect_dim=0))
+        nisa.tensor_scalar(dst=mask, data=rows, op0=nl.greater, operand0=0.0)
+        nisa.tensor_tensor(dst=rows, data1=rows, data2=mask, op=nl.multiply)
+        nisa.nc_matmul(dst=total, stationary=rows, moving=mask, accumulate=False)
+        nisa.activation(dst=result, op=nl.tanh, data=total)
+        nisa.dma_copy(dst=block(out, step)[:WIDTH, :], src=result)
+
+
+KINDS = {
+    each.__name__: each for each in (matmul, elementwise, in_place, masked, hand_placed, gathered)
+}
 
 
 @nki.jit

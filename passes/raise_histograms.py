@@ -6,7 +6,7 @@ from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular, nki
@@ -21,10 +21,28 @@ _MOST_KEYS_FOR_ONE_CORE = 512
 
 
 def _may_count(ops: Sequence[Operation]) -> bool:
-    """Counting needs a reduction, and an operator that is flat somewhere."""
+    """Integers from outside must reach a reduction, and an operator that is flat somewhere."""
+    is_fixed: dict[SSAValue, bool] = {}
+    keyed: set[SSAValue] = set()
     reduces = has_step = False
     for op in ops:
-        if isinstance(op, nki.InstructionOp):
+        if not isinstance(op, nki.InstructionOp):
+            if op.regions or isinstance(op, nki.ArgumentsOp):
+                is_fixed |= {value: False for inner in op.walk() for value in inner.operands}
+            continue
+        views = [(a, a.target) for a in op.accesses() if isinstance(a.target, nki.View)]
+        read = [(a, view) for a, view in views if a.effect is not nki.Effect.WRITE]
+        varying = [(a, view) for a, view in read if not is_fixed.get(view.tensor)]
+        has_keys = any(
+            view.tensor in keyed or (view.dtype.is_integer and not a.parameter.endswith(".index"))
+            for a, view in varying
+        )
+        for view in (view for a, view in views if a.effect is not nki.Effect.READ):
+            was_fixed = is_fixed.get(view.tensor, view.buffer.on_chip)
+            is_fixed[view.tensor] = was_fixed and not (varying or op.uses_hidden_state)
+            if has_keys:
+                keyed.add(view.tensor)
+        if has_keys:
             reduces |= op.instruction.endswith(("reduce", "matmul")) or op.uses_hidden_state
             given = op.given_arguments
             has_step |= any(cast(str, given.get(name)) in _STEPS for name in ("op", "op0", "op1"))

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import compress
 from typing import cast
 
 from xdsl.ir import Operation
-from xdsl.utils.disjoint_set import DisjointSet
+from xdsl.utils.disjoint_set import IntDisjointSet
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.footprints import storage_of
@@ -37,43 +38,59 @@ def skimmed(ops: Sequence[Operation]) -> dict[int, tuple[str, str | None]] | Non
     if instruction_count(ops) <= _LONG_KERNEL:
         return None
     objections: dict[int, tuple[str, str | None]] = {}
-    liftable: list[list[nki.View]] = []
     known = {op.tensor for op in ops if isinstance(op, nki.FrozenOp | nki.ConstantOp)}
+    flow = _CoarseFlow()
     for step, op in enumerate(ops):
         if not isinstance(op, nki.InstructionOp):
             continue
-        if (obstacle := form_obstacle(op)) is not None:
-            if obstacle.reason is not None:
-                objections[step] = (obstacle.reason, None)
-            continue
-        views = _views(op)
+        views, obstacle = _views(op), form_obstacle(op)
         if any(view.index is not None and view.tensor in known for view in views):
             return None
-        if tiles := [view for view in views if view.buffer.on_chip]:
-            liftable.append(tiles)
-        if op.instruction not in _MOVES:
+        flow.add(op, obstacle is None and all(view.buffer.on_chip for view in views))
+        if obstacle is None and op.instruction not in _MOVES:
             objections[step] = MINOR
-    return None if _could_be_promising(liftable) else objections
+        elif obstacle is not None and obstacle.reason is not None:
+            objections[step] = (obstacle.reason, None)
+    return None if flow.has_promising_part() else objections
 
 
 def _views(op: nki.InstructionOp) -> list[nki.View]:
     return [access.target for access in op.accesses() if isinstance(access.target, nki.View)]
 
 
-def _could_be_promising(instructions: Sequence[Sequence[nki.View]]) -> bool:
-    """A region lies within a set of instructions that are connected by the tiles they share."""
-    integers = {
-        storage_of(tile) for tiles in instructions for tile in tiles if tile.dtype.is_integer
-    }
-    if not integers:
-        return False
-    storages = [[storage_of(tile) for tile in tiles] for tiles in instructions]
-    connected = DisjointSet[Hashable](list({each for shared in storages for each in shared}))
-    for first, *others in storages:
-        for other in others:
-            connected.union(first, other)
-    sizes = Counter(connected.find(shared[0]) for shared in storages)
-    return any(sizes[connected.find(storage)] >= _SMALL_REGION for storage in integers)
+class _CoarseFlow:
+    """Connects liftable instructions by whole tiles. A region lies within one connected part."""
+
+    def __init__(self) -> None:
+        self._parts = IntDisjointSet(size=0)
+        self._has_integers: list[bool] = []
+        self._writer: dict[Hashable, int] = {}
+
+    def add(self, op: nki.InstructionOp, is_liftable: bool) -> None:
+        number = None
+        if is_liftable:
+            number = self._parts.add()
+            self._has_integers.append(any(view.dtype.is_integer for view in _views(op)))
+        # Reads come first. A write to part of a tile keeps the rest, so it counts as one too.
+        for _, view, effect in sorted(op.accesses(), key=lambda a: a.effect is nki.Effect.WRITE):
+            if not isinstance(view, nki.View) or not view.buffer.on_chip:
+                continue
+            storage = storage_of(view)
+            if effect is nki.Effect.WRITE and storage is view.tensor and _fills(view):
+                self._writer.pop(storage, None)
+            if number is not None:
+                self._parts.union(number, self._writer.get(storage, number))
+                if effect is not nki.Effect.READ:
+                    self._writer[storage] = number
+
+    def has_promising_part(self) -> bool:
+        parts = [self._parts[number] for number in range(len(self._has_integers))]
+        sizes = Counter(parts)
+        return any(sizes[part] >= _SMALL_REGION for part in compress(parts, self._has_integers))
+
+
+def _fills(view: nki.View) -> bool:
+    return view.index is None and view.size * view.dtype.size == view.storage.bytes
 
 
 def without_minor(

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import gpsimd_compiler
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.passes.analysis import effort
 from gpsimd_compiler.passes.select_regions import Offload
 
@@ -47,3 +50,16 @@ def test_what_is_priced(
     (region,) = (*result.sites, *result.declined)
     assert (region.modelled_us is not None) == is_priced
     assert is_priced or "not priced" in result.declined[0].reason
+
+
+@pytest.mark.parametrize(("columns", "is_skimmed"), [(2, True), (1, False)])
+def test_only_a_write_of_a_whole_tile_ends_its_chain(
+    columns: int, is_skimmed: bool, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+):
+    monkeypatch.setattr(effort, "_LONG_KERNEL", 5)
+    loop = "    for step in range(steps):\n"
+    load = f"        nisa.dma_copy(dst=tile[:, :{columns}], src=x[:, :{columns}])\n"
+    (path := tmp_path / "k.py").write_text(KERNEL.replace(loop, loop + load))
+    inputs = {"x": np.zeros((128, 2), np.int32), "steps": 16}
+    kernel = nki.only_kernel(trace(gpsimd_compiler.load(path).kernel, inputs))
+    assert (effort.skimmed(list(kernel.body.ops)) is not None) == is_skimmed
