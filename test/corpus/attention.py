@@ -1,5 +1,6 @@
 """The attention kernels of nki-library."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -39,6 +40,12 @@ def attention_cte_with_prior(draw):
     )
 
 
+@context(cores=(1,))
+def attention_cte_context_parallel(draw):
+    k, v = draw.normal(1, 128, 256, scale=0.5), draw.normal(1, 256, 128)
+    return attention_cte(draw) | dict(k=k, v=v, cp_offset=np.int32([[128]]), global_cp_deg=2)
+
+
 @case(
     "core.attention.attention_bwd:attention_bwd",
     their("core.attention.attention_bwd_torch:attention_bwd_torch_ref"),
@@ -66,7 +73,10 @@ def _token_reference(arguments, cores):
     return reference(arguments | dict(out=np.zeros_like(arguments["q"]), sbm=None), cores)[:1]
 
 
-@case(":attention_tkg", _token_reference, rtol=1e-2, atol=1e-5)
+token = partial(case, ":attention_tkg", _token_reference, rtol=1e-2, atol=1e-5)
+
+
+@token()
 def attention_tkg(draw):
     config = find("core.attention.attention_tkg:AttnTKGConfig")(
         bs=1,
@@ -89,6 +99,21 @@ def attention_tkg(draw):
         v_prior=draw.uniform(1, 1, 256, 64),
         mask=draw.integers(256, 1, 2, 1, below=2, dtype=np.uint8),
         cfg=config,
+    )
+
+
+@token(dense=False)
+def attention_tkg_paged(draw):
+    """With a table of blocks, and a mask that the kernel makes from positions."""
+    flat = attention_tkg(draw)
+    sizes = dict(curr_sprior=2048, full_sprior=2048, block_len=16)
+    return flat | dict(
+        cfg=replace(flat["cfg"], use_pos_id=True, strided_mm1=False, **sizes),
+        k_prior=draw.normal(160, 16, 64, scale=0.5),
+        v_prior=draw.normal(160, 16, 64),
+        mask=np.ones((1, 1, 2, 1), np.uint8),
+        rope_pos_ids=np.float32([[1500]]),
+        active_blocks_table=draw.rng.permutation(160)[None, :128].astype(np.uint32),
     )
 
 

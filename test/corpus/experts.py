@@ -53,7 +53,8 @@ def moe_tkg_all_experts(draw):
     return moe_tkg_selective(draw) | changes
 
 
-@case(
+block = partial(
+    case,
     "core.moe_block.moe_block_tkg:moe_block_tkg",
     their("core.moe_block.moe_block_tkg_torch:moe_block_tkg_torch_ref"),
     cores=(2,),
@@ -61,6 +62,9 @@ def moe_tkg_all_experts(draw):
     atol=1e-5,
     dense=False,
 )
+
+
+@block()
 def moe_block_tkg(draw):
     normal = partial(draw.normal, dtype=np.float16)
     return _experts(draw, 8) | dict(
@@ -74,6 +78,11 @@ def moe_block_tkg(draw):
         hidden_act_fn=member("ActFnType", "Swish"),
         router_mm_dtype=DType.float16,
     )
+
+
+@block()
+def moe_block_tkg_all_experts(draw):
+    return moe_block_tkg(draw) | dict(is_all_expert=True, rank_id=np.uint32([[0]]))
 
 
 EXPERTS, TOKENS = 2, 256
@@ -136,6 +145,17 @@ def bwmm_shard_on_i_dropping(draw):
 @blockwise(f"{_BY_INNER}_baseline_shard_intermediate_hybrid")
 def bwmm_shard_on_i_hybrid(draw):
     return _scaled_blocks(draw) | dict(conditions=np.int32([1, 1, 0]), num_static_block=1)
+
+
+@blockwise(f"{_BY_INNER}_baseline_shard_intermediate")
+def bwmm_shard_on_i_skipping(draw):
+    """Padding is out of bounds, so that its DMAs are skipped."""
+    padded = _scaled_blocks(draw, block_size=512)
+    positions = padded["token_position_to_id"]
+    return padded | dict(
+        token_position_to_id=np.where(positions == TOKENS, -1, positions),
+        skip_dma=find("core.moe.moe_cte.moe_cte_utils:SkipMode")(skip_token=True),
+    )
 
 
 @blockwise("core.moe.moe_cte.moe_cte:moe_cte")

@@ -61,13 +61,19 @@ def _mx_experts(draw, count, tokens):
         expert_down_weights=_packed(draw, count, 128, 2, 1024),
         expert_down_weights_scale=_scales(count, 16, 2, 1024),
         expert_down_bias=draw.normal(count, 1024),
-        expert_affinities=draw.uniform(tokens, count, dtype=np.float32),
+        expert_affinities=draw.uniform(tokens, count),
         expert_index=np.tile(np.arange(count, dtype=np.int32), (tokens, 1)),
         expert_affinities_scaling_mode=member("ExpertAffinityScaleMode", "POST_SCALE"),
     )
 
 
-@compiled("core.moe.moe_tkg.moe_tkg:moe_tkg", cores=(2,))
+@compiled(
+    "core.moe.moe_tkg.moe_tkg:moe_tkg",
+    name="moe_tkg_mx_plain_weights",
+    cores=(2,),
+    broken="takes a tensor for a `TensorView`",
+)
+@compiled(":moe_tkg_on_views", cores=(2,))
 def moe_tkg_mx_selective(draw):
     return _mx_experts(draw, 2, 4) | dict(is_all_expert=False)
 
