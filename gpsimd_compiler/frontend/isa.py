@@ -158,7 +158,11 @@ def recording_functions(module: str) -> dict[str, Callable[..., object]]:
     return {name: _recording(name) for name, row in INSTRUCTIONS.items() if row.module == module}
 
 
-def register_alloc(x: int | None = None) -> VirtualRegister:
+def register_alloc(x: object = None) -> VirtualRegister:
+    if isinstance(x, NkiTensor | VirtualRegister):
+        register = register_alloc()
+        record("register_load" if isinstance(x, NkiTensor) else "register_move", register, x)
+        return register
     initial = None if x is None else as_integer(x, "the initial value of a register")
     op = recorder().add(nki.RegisterAllocOp(initial), "nisa.register_alloc")
     return VirtualRegister(op.register)

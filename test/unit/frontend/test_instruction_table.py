@@ -211,6 +211,10 @@ SPELLINGS = {
         lambda a, b: nisa.register_move(nisa.register_alloc(), imm=3),
         lambda a, b: nisa.register_move(nisa.register_alloc(), src=3),
     ),
+    "register from a tile": (
+        lambda a, b: nisa.register_alloc(a[0, 0]),
+        lambda a, b: nisa.register_load(nisa.register_alloc(), a[0, 0]),
+    ),
     "dynamic copies": (
         lambda a, b: (nisa.tensor_copy_dynamic_src(a, b), nisa.tensor_copy_dynamic_dst(b, a)),
         lambda a, b: (nisa.tensor_copy(a, b), nisa.tensor_copy(b, a)),
