@@ -95,8 +95,11 @@ class Budget:
                 raise _Runaway
             return stop
 
+        def ignore(*_: object) -> None:
+            """A frame's own trace function is only called while there is a global one."""
+
         self._is_forcing = True
-        sys.settrace(lambda *_: None)
+        sys.settrace(ignore)
         for frame in self._call_stack.frames():
             if package_of(frame) not in OWN_PACKAGES:
                 frame.f_trace = stop
