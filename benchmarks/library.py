@@ -41,7 +41,8 @@ def run(cases: list[Case], steps=STEPS, tracebacks=False) -> dict[str, Outcome]:
 
 def _result(case: Case, outcome: Outcome) -> str:
     if outcome.failures:
-        return case.broken or f"fails at {', '.join(outcome.failures)}"
+        is_known = case.broken is not None and "trace" in outcome.failures
+        return f"refused: {case.broken}" if is_known else f"fails at {', '.join(outcome.failures)}"
     return "matches" if "reference" in outcome.passed else "compiles"
 
 

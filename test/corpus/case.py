@@ -38,7 +38,7 @@ class Case:
     compared: Callable | None = None
     """From the returned arrays to those that the reference gives."""
     broken: str | None = None
-    """Why it fails, as it is known to."""
+    """Why it cannot be traced, in the nkilib of April 2026."""
 
     @property
     def missing(self):

@@ -8,7 +8,8 @@ from corpus.checks import check, difference
 
 
 def _parameter(case):
-    marks = [pytest.mark.xfail(reason=case.broken, strict=True)] if case.broken else []
+    # Not strict, since a later nkilib may have mended it.
+    marks = [pytest.mark.xfail(reason=case.broken)] if case.broken else []
     return pytest.param(case, id=case.name, marks=marks)
 
 

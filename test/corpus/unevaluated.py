@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from corpus.case import case, member
+from corpus.case import BF16, case, member
 from corpus.experts import EXPERTS, blocks
 from gpsimd_compiler.dtypes import DType
 
@@ -52,7 +52,7 @@ def down_projection_mx(draw):
     )
 
 
-def _mx_experts(draw, count, tokens):
+def _mx_experts(draw, count, tokens, affinity_type):
     return dict(
         hidden_input=draw.normal(tokens, 1024),
         expert_gate_up_weights=_packed(draw, count, 128, 2, 2, 1024),
@@ -61,7 +61,7 @@ def _mx_experts(draw, count, tokens):
         expert_down_weights=_packed(draw, count, 128, 2, 1024),
         expert_down_weights_scale=_scales(count, 16, 2, 1024),
         expert_down_bias=draw.normal(count, 1024),
-        expert_affinities=draw.uniform(tokens, count),
+        expert_affinities=draw.uniform(tokens, count, dtype=affinity_type),
         expert_index=np.tile(np.arange(count, dtype=np.int32), (tokens, 1)),
         expert_affinities_scaling_mode=member("ExpertAffinityScaleMode", "POST_SCALE"),
     )
@@ -75,15 +75,15 @@ def _mx_experts(draw, count, tokens):
 )
 @compiled(":moe_tkg_on_views", cores=(2,))
 def moe_tkg_mx_selective(draw):
-    return _mx_experts(draw, 2, 4) | dict(is_all_expert=False)
+    return _mx_experts(draw, 2, 4, np.float32) | dict(is_all_expert=False)
 
 
 @compiled(":moe_tkg_on_views", cores=(2,))
 def moe_tkg_mx_all_experts(draw):
-    return _mx_experts(draw, 1, 32) | dict(is_all_expert=True, rank_id=np.uint32([[0]]))
+    return _mx_experts(draw, 1, 32, BF16) | dict(is_all_expert=True, rank_id=np.uint32([[0]]))
 
 
-@compiled(":moe_tkg_on_views", cores=(2,), dense=False)
+@compiled(":moe_tkg_on_views", cores=(2,), dense=False, broken="has `while` on a register")
 def moe_tkg_mx_dynamic(draw):
     return moe_tkg_mx_all_experts(draw) | dict(is_all_expert_dynamic=True, block_size=16)
 
