@@ -37,6 +37,7 @@ class Case:
     """Then compiling must leave it as it is by default."""
     compared: Callable | None = None
     """From the returned arrays to those that the reference gives."""
+    assume: tuple[str, ...] = ()
     broken: str | None = None
     """Why it cannot be traced, in the nkilib of April 2026."""
 

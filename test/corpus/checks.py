@@ -104,7 +104,9 @@ class Checks:
             self._expect_reference(compilation.simulate())
 
     def _compile(self, step, offload):
-        compilation = gpsimd_compiler.compile(self.kernel, self.arguments, offload=offload)
+        compilation = gpsimd_compiler.compile(
+            self.kernel, self.arguments, offload=offload, assume=self.case.assume
+        )
         self.outcome.sites[step] = len(compilation.sites)
         self._note(compilation.warnings)
         return compilation

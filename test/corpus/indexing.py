@@ -22,12 +22,14 @@ def _topk(vocabulary, k, draw):
     )
 
 
-for _name, _k in (("rotational_topk", 256), ("rotational_topk_k8", 8)):
-    irregular(
-        "core.topk.rotational_topk:rotational_topk",
-        their("core.topk.torch_ref:topk_torch_ref"),
-        name=_name,
-    )(partial(_topk, 2048, _k))
+topk = partial(
+    irregular,
+    "core.topk.rotational_topk:rotational_topk",
+    their("core.topk.torch_ref:topk_torch_ref"),
+)
+topk(name="rotational_topk")(partial(_topk, 2048, 256))
+topk(name="rotational_topk_finite_keys", assume=("finite-keys",))(partial(_topk, 2048, 256))
+topk(name="rotational_topk_k8")(partial(_topk, 2048, 8))
 
 
 nonzero = partial(

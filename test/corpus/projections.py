@@ -126,6 +126,26 @@ close("core.mlp.mlp:mlp", _mlp_reference, name="mlp", cores=(1,), broken=UNPARSA
     cores=(2,),
     broken=UNPARSABLE,
 )
-def transformer_tkg(_draw):
-    """No arguments, since none could be tried."""
-    return {}
+def transformer_tkg(draw):
+    def by_layer(*shape):
+        return [draw.normal(*shape, scale=0.03)]
+
+    return dict(
+        X=draw.normal(1, 1, 1024),
+        W_qkvs=by_layer(1024, 512),
+        W_outs=by_layer(256, 1024),
+        W_gates=by_layer(1024, 256),
+        W_ups=by_layer(1024, 256),
+        W_downs=by_layer(256, 1024),
+        W_gamma_qkvs=by_layer(1, 1024),
+        W_gamma_mlps=by_layer(1, 1024),
+        K_caches=by_layer(1, 1, 128, 256),
+        V_caches=by_layer(1, 1, 256, 128),
+        RoPE_cos=draw.uniform(64, 1, 1),
+        RoPE_sin=draw.uniform(64, 1, 1),
+        mask_cache=np.ones((256, 1, 2, 1), np.uint8),
+        mask_active=np.ones((1, 1, 2, 1), np.uint8),
+        position_ids=np.uint32([[255]]),
+        num_layers=1,
+        replica_groups=[[0, 1]],
+    )

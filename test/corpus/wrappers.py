@@ -100,7 +100,8 @@ def down_projection_mx(inner, weight, weight_scale, bias):
     module = "core.mlp.mlp_tkg.down_projection_mx_shard_H"
     config = _projection(module, weight.shape[2], weight.shape[1] * 512, inner.shape[2])
     project = find(f"{module}:down_projection_mx_shard_H")
-    return stored(project(loaded(inner), weight, weight_scale, loaded(bias), config))
+    tile = project(loaded(inner), weight, weight_scale, loaded(bias), config)
+    return stored(tile[: inner.shape[2]])
 
 
 def fold_and_unfold(input_tensor, fold_factor):
