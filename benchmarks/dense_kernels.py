@@ -1,4 +1,4 @@
-"""Dense kernels of any length, for `scale.py`. Each has about `instructions` instructions."""
+"""Dense kernels of any length: `gpsimd compile FILE --set kind=matmul --set instructions=1000`."""
 
 import nki
 import nki.isa as nisa

@@ -191,6 +191,18 @@ def _with_indices(access: Access) -> Iterator[Access]:
 class InstructionOp(ArgumentsOp):
     """A call of one function of `nki.isa` or `nki.collectives`."""
 
+    def verify(self, verify_nested_ops: bool = True) -> None:
+        """One that has passed, and has not changed since, can only fail by ending its block."""
+        known = self._known
+        is_same = (
+            known is not None
+            and known.is_verified
+            and known.operands is self._operands
+            and known.properties == self.properties
+        )
+        if not is_same or self.next_op is None or self.results or self.regions or self.successors:
+            super().verify(verify_nested_ops)
+
     @property
     def instruction(self) -> str:
         return self.SIGNATURE.name

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, Self, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -130,6 +130,18 @@ class KernelOp(IRDLOperation):
     def assign_core(self, core: int) -> None:
         self.sym_name = StringAttr(f"{self.function_name}.core{core}")
         self.attributes["core"] = LiteralAttr(core)
+
+    def walk(self, *, reverse: bool = False, region_first: bool = False) -> Iterator[Operation]:
+        """As xDSL's, without a generator for each of the many ops that have no region."""
+        if reverse or region_first:
+            yield from super().walk(reverse=reverse, region_first=region_first)
+            return
+        yield self
+        for op in (op for region in self.regions for block in region.blocks for op in block.ops):
+            if op.regions:
+                yield from op.walk()
+            else:
+                yield op
 
     def add_tensor(self, name: str, type: TensorType) -> BlockArgument:
         """A new last parameter."""

@@ -18,6 +18,12 @@ class ReadablePrinter(Printer):
     _locations: dict[int, tuple[Attribute, str]] = field(default_factory=lambda: {}, init=False)
     """The text of each, by identity, since the ops of an unrolled loop share a few."""
 
+    def print_string(self, text: str, *, indent: int | None = None) -> None:
+        if self.stream is None or "\n" in text:
+            return super().print_string(text, indent=indent)
+        self._current_column += len(text)
+        self.stream.write(text)
+
     def print_string_literal(self, string: str) -> None:
         if string.isprintable() and {'"', "\\"}.isdisjoint(string):
             self.print_string(f'"{string}"')

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -21,10 +22,25 @@ SIN_OF_ANY_ANGLE = "nl.sin"
 """Unlike the instruction, the function reduces its argument first."""
 
 _GELU_SLOPE = 1.702
+_ERF_STEPS, _ERF_END = 8192, 6
+
+
+@cache
+def _erf_table() -> tuple[Array, Array]:
+    """Its value and slope at each step. From the end on it is 1 in float64."""
+    points = np.arange(_ERF_END * _ERF_STEPS + 1) / _ERF_STEPS
+    values = np.array([math.erf(point) for point in points.tolist()])
+    return values, 2 / math.sqrt(math.pi) * np.exp(-points * points)
 
 
 def _erf(x: Array) -> Array:
-    return np.vectorize(math.erf, otypes=[np.float64])(x)
+    """NumPy has none, and `math.erf` on each element is slow. This is its Taylor series."""
+    size = np.minimum(np.abs(x), _ERF_END)
+    steps = np.rint(np.fmin(size, _ERF_END) * _ERF_STEPS)
+    point, index = steps / _ERF_STEPS, steps.astype(np.intp)
+    rest, (values, slopes) = size - point, _erf_table()
+    series = rest * (1 - rest * (point - rest * (2 * point * point - 1) / 3))
+    return np.copysign(values[index] + slopes[index] * series, x)
 
 
 def _sigmoid(x: Array) -> Array:

@@ -72,6 +72,7 @@ class Placement:
 
     def __init__(self, kernel: nki.KernelOp) -> None:
         self._homes: dict[SSAValue, Home] = {}
+        self._operands: dict[nki.View, Operand] = {}
         placed = [
             (op.tensor, op.tensor.type, op.placement)
             for op in kernel.walk()
@@ -106,6 +107,11 @@ class Placement:
 
     def operand(self, view: nki.View) -> Operand:
         """With an index that needs staging, all that the view could touch."""
+        if (known := self._operands.get(view)) is None:
+            known = self._operands[view] = self._operand(view)
+        return known
+
+    def _operand(self, view: nki.View) -> Operand:
         if view.index is not None and not view.index.is_plain:
             view = view.reachable
         home, width = self.home(view.tensor), view.dtype.size
