@@ -1,0 +1,1 @@
+"""A differential fuzzer for the compiler. `PYTHONPATH=test python -m fuzz --help` runs it."""
