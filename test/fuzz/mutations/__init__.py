@@ -1,0 +1,110 @@
+"""A source of programs: the examples with a few edits, which their patterns may wrongly accept.
+
+An edit is made to the traced kernel, at one instruction or at all that one line of source made.
+"""
+
+from collections import defaultdict
+from io import StringIO
+
+import numpy as np
+from xdsl.context import Context
+from xdsl.utils.exceptions import VerifyException
+
+from fuzz.mutations import arguments, dataflow
+from fuzz.mutations.arguments import Unfit, pick
+from fuzz.mutations.inputs import altered, hardened
+from fuzz.mutations.subjects import subjects
+from fuzz.program import Program
+from gpsimd_compiler.assumptions import Unproven
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.rules import violations
+from gpsimd_compiler.lowering.nki_source import NkiSourceTarget
+
+EDITS = {
+    arguments.constant: 5,
+    arguments.operator: 4,
+    arguments.second_operator: 1,
+    arguments.option: 4,
+    arguments.operand_order: 2,
+    arguments.offset: 3,
+    arguments.stride: 3,
+    arguments.shorter: 2,
+    arguments.reinterpret: 2,
+    arguments.name: 1,
+    dataflow.drop: 2,
+    dataflow.repeat: 3,
+    dataflow.move: 3,
+    dataflow.repeat_loop: 1,
+    dataflow.loop_bounds: 1,
+    dataflow.retype: 5,
+    dataflow.rewire: 2,
+    dataflow.reuse: 2,
+    dataflow.place: 1,
+    dataflow.observe: 4,
+    dataflow.overwrite: 3,
+    dataflow.detour: 3,
+    dataflow.indirect: 1,
+    dataflow.no_reorder: 1,
+}
+"""With how often each is drawn."""
+
+_TRIES = 8
+
+
+def _lines(module):
+    """The positions of the instructions that each stack of source lines made."""
+    found = defaultdict(list)
+    for position, op in enumerate(module.walk()):
+        if isinstance(op, nki.InstructionOp):
+            found[op.location].append(position)
+    return list(found.values())
+
+
+def _broken_rules(module):
+    return {message for op in module.walk() for message in violations(op)}
+
+
+def _edited(module, edit, rng):
+    """A legal kernel, or None. Each instruction of a line gets the same random choices."""
+    lines = _lines(module)
+    for line in rng.permutation(len(lines))[:_TRIES]:
+        positions = lines[line] if rng.random() < 0.5 else [pick(rng, lines[line])]
+        clone, seed = module.clone(), rng.integers(2**32)
+        ops = list(clone.walk())
+        try:
+            for position in positions:
+                edit(ops[position], np.random.default_rng(seed))
+            clone.verify()
+        except (Unfit, VerifyException):
+            continue
+        if _broken_rules(clone) <= _broken_rules(module):
+            return clone
+    return None
+
+
+def _inputs(subject, rng):
+    inputs, notes = subject.inputs(rng), []
+    names = [name for name, value in inputs.items() if isinstance(value, np.ndarray)]
+    for name in names:
+        if name in subject.frozen and rng.random() < 0.3 / len(subject.frozen):
+            inputs[name] = altered(inputs[name], rng)
+            notes.append(f"altered {name}")
+        elif name not in subject.frozen and rng.random() < 0.7 / len(names):
+            inputs[name] = hardened(inputs[name], subject.ranges.get(name), rng)
+    return inputs, notes
+
+
+def program(seed):
+    """Its first line says what was done to which example."""
+    subject, rng = subjects()[seed % len(subjects())], np.random.default_rng(seed)
+    module, (inputs, notes) = subject.module, _inputs(subject, rng)
+    drawn = [edit for edit, times in EDITS.items() for _ in range(times)]
+    wanted = len(notes) + pick(rng, (0, 1) if notes else (1, 1, 1, 2, 2, 3))
+    for _ in range(_TRIES):
+        if len(notes) < wanted and (found := _edited(module, edit := pick(rng, drawn), rng)):
+            module, notes = found, [*notes, edit.__name__]
+    text = StringIO()
+    text.write(f"# {subject.example}: {', '.join(notes)}\n")
+    NkiSourceTarget().emit(Context(), module, text)
+    assume = (*subject.assume, *[Unproven.PLACED_TILES.value] * ("place" in notes))
+    return Program(text.getvalue(), inputs, subject.frozen, subject.ranges, assume)
