@@ -1,11 +1,10 @@
-"""What one trip of a loop does, found by running its body on symbols."""
+"""Runs the body of a loop on symbols, and notes the cells that it updates."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from xdsl.ir import SSAValue
@@ -20,85 +19,20 @@ from gpsimd_compiler.passes.accumulation.history import (
     is_plain,
     offsets,
 )
+from gpsimd_compiler.passes.accumulation.symbols import (
+    Advanced,
+    Bits,
+    Cell,
+    Counter,
+    Symbol,
+    Values,
+    shifted,
+)
 
 _FROM_OUTSIDE = "a loop reads a tile that comes from outside it"
 
 
-@dataclass(frozen=True)
-class Counter:
-    """`(index + base) * scale`, where `base` is an element of a tile that the loop only reads."""
-
-    base: nki.View | None = None
-    scale: int = 1
-    is_carried: bool = False
-    """Then `base` itself counts: the loop advances it, and the index is taken from its start."""
-
-
-@dataclass(frozen=True)
-class _Advanced:
-    """A carried counter for the next trip."""
-
-    counter: Counter
-    by: float
-
-
-@dataclass(frozen=True)
-class Bits:
-    """`((element >> shift) & mask) << up`, of the block that starts at `counter * stride`."""
-
-    tensor: SSAValue
-    counter: Counter
-    stride: int
-    mask: int
-    shift: int = 0
-    up: int = 0
-
-
-@dataclass(frozen=True)
-class _Cell:
-    """What the accumulator held at a cell, with or without a weight added."""
-
-    accumulator: SSAValue
-    cell: Bits
-    weight: Bits | None = None
-
-
-_Symbol = Counter | _Advanced | Bits | _Cell
-
-
-class _Values(NamedTuple):
-    """For each element its symbol's number, and the elements of the block that it is made from."""
-
-    symbols: Numbers
-    first: Numbers
-    second: Numbers
-
-
-@dataclass(frozen=True)
-class Trip:
-    """It adds each of `entries` weights to its cell, once."""
-
-    accumulator: SSAValue
-    cell: Bits
-    weight: Bits
-    entries: int
-    unit: int
-    """Entries from one value of the index to the next."""
-    cell_at: int
-    weight_at: int
-    """The place of each within an entry's elements."""
-    skips: bool
-    """Whether a cell that is out of bounds is left out, and is no error."""
-    greatest_counter: int
-    """Of `index + base`, for which the loads are in bounds."""
-    greatest_sum: int
-    greatest: tuple[tuple[Bits, int], ...]
-    """The values up to which the conversions of each field are exact."""
-    scratch: frozenset[SSAValue]
-    """The tiles that it writes, other than a carried counter."""
-
-
-def _distinct(values: _Values) -> list[int]:
+def _distinct(values: Values) -> list[int]:
     return np.unique(values.symbols).tolist()
 
 
@@ -106,27 +40,16 @@ def _unknown(op: nki.InstructionOp) -> Declined:
     return Declined(f"a loop has a {op.instruction} that does more than add weights to cells")
 
 
-def _shifted(bits: Bits, operator: object, number: int) -> Bits | None:
-    if operator == "bitwise_and":
-        return replace(bits, mask=bits.mask & (number % 2**32) >> bits.up)
-    if operator not in ("left_shift", "right_shift") or not 0 <= number < 32:
-        return None
-    up = bits.up + (number if operator == "left_shift" else -number)
-    if up < 0:
-        return replace(bits, mask=bits.mask >> -up, shift=bits.shift - up, up=0)
-    return replace(bits, mask=bits.mask & (2**32 - 1) >> up, up=up)
-
-
-class _Body:
+class Body:
     def __init__(self, loop: nki.ForiLoopOp) -> None:
-        self._index, self._symbols = loop.body.block.args[0], list[_Symbol]()
+        self._index, self.symbols = loop.body.block.args[0], list[Symbol]()
         self._tiles: dict[SSAValue, Numbers] = {}
         self._carried: list[Counter] = []
-        self._updates: list[_Values] = []
-        self._reaches: list[tuple[int, int, int]] = []
-        self._greatest: dict[Bits, int] = {}
-        self._greatest_sum = self._greatest_counter = greatest_exact(DType.float32)
-        self._skips = True
+        self.updates: list[Values] = []
+        self.reaches: list[tuple[int, int, int]] = []
+        self.greatest: dict[Bits, int] = {}
+        self.greatest_sum = self.greatest_counter = greatest_exact(DType.float32)
+        self.skips = True
         for op in loop.body.ops:
             if isinstance(op, nki.InstructionOp):
                 self._op = op
@@ -134,45 +57,50 @@ class _Body:
             elif not isinstance(op, nki.AllocOp):
                 raise Declined(f"a loop has an {op.name}")
 
-    def _number(self, symbol: _Symbol | None) -> int:
+    @property
+    def scratch(self) -> frozenset[SSAValue]:
+        counters = {counter.base.tensor for counter in self._carried if counter.base is not None}
+        return frozenset(self._tiles.keys() - counters)
+
+    def _number(self, symbol: Symbol | None) -> int:
         if symbol is None:
             raise _unknown(self._op)
-        if symbol not in self._symbols:
-            self._symbols.append(symbol)
-        return self._symbols.index(symbol)
+        if symbol not in self.symbols:
+            self.symbols.append(symbol)
+        return self.symbols.index(symbol)
 
-    def _mapped(self, values: _Values, change: Callable[[_Symbol], _Symbol | None]) -> _Values:
-        new = np.zeros(len(self._symbols), np.int64)
+    def _mapped(self, values: Values, change: Callable[[Symbol], Symbol | None]) -> Values:
+        new = np.zeros(len(self.symbols), np.int64)
         for number in _distinct(values):
-            new[number] = self._number(change(self._symbols[number]))
+            new[number] = self._number(change(self.symbols[number]))
         return values._replace(symbols=new[values.symbols])
 
-    def _only(self, values: _Values) -> _Symbol:
+    def only(self, values: Values) -> Symbol:
         if values.symbols.min() != values.symbols.max():
             raise _unknown(self._op)
-        return self._symbols[int(values.symbols[0])]
+        return self.symbols[int(values.symbols[0])]
 
-    def _filled(self, symbol: _Symbol, places: Numbers) -> _Values:
-        return _Values(np.full_like(places, self._number(symbol)), places, np.zeros_like(places))
+    def _filled(self, symbol: Symbol, places: Numbers) -> Values:
+        return Values(np.full_like(places, self._number(symbol)), places, np.zeros_like(places))
 
-    def _as_numbers(self, values: _Values, dtype: DType) -> _Values:
+    def _as_numbers(self, values: Values, dtype: DType) -> Values:
         """Notes that they are converted from or to this type, which must not change them."""
         most = greatest_exact(dtype)
-        for symbol in (self._symbols[number] for number in _distinct(values)):
+        for symbol in (self.symbols[number] for number in _distinct(values)):
             if isinstance(symbol, Bits):
-                self._greatest[symbol] = min(most, self._greatest.get(symbol, most))
-            elif isinstance(symbol, _Cell):
-                self._greatest_sum = min(most, self._greatest_sum)
+                self.greatest[symbol] = min(most, self.greatest.get(symbol, most))
+            elif isinstance(symbol, Cell):
+                self.greatest_sum = min(most, self.greatest_sum)
             elif most < greatest_exact(DType.int32):
                 raise _unknown(self._op)
         return values
 
-    def _numbers(self, view: object) -> _Values:
+    def _numbers(self, view: object) -> Values:
         if not isinstance(view, nki.View):
             raise _unknown(self._op)
         return self._as_numbers(self._read(view), view.dtype)
 
-    def _read(self, view: nki.View) -> _Values:
+    def _read(self, view: nki.View) -> Values:
         if not is_plain(view) or view.buffer.on_chip == (view.index is not None):
             raise _unknown(self._op)
         if view.index is not None:
@@ -181,32 +109,32 @@ class _Body:
             return self._cells(view) if view.index.per_row else self._block(view, view.index)
         if view.tensor not in self._tiles:
             self._carry(view)
-        values = _Values(*self._tiles[view.tensor][:, offsets(view)])
+        values = Values(*self._tiles[view.tensor][:, offsets(view)])
         if values.symbols.min() < 0:
             raise Declined("a loop reads part of a tile before it writes it")
         return values
 
     def _carry(self, view: nki.View) -> None:
-        """Takes a word from outside for a counter. `trip` checks that it is one."""
+        """Takes a word from outside for a counter. `check_counter` checks that it is one."""
         is_word = view.dtype.is_integer and view.storage.partition_bytes == view.dtype.size == 4
         if not is_word or math.prod(view.storage.shape) > 1:
             raise Declined(_FROM_OUTSIDE)
         self._carried.append(counter := Counter(nki.View.whole(view.tensor), is_carried=True))
         self._tiles[view.tensor] = np.array(self._filled(counter, np.zeros(1, np.int64)))
 
-    def _check_counter(self, counter: Counter, step: int) -> None:
+    def check_counter(self, counter: Counter, step: int) -> None:
         if self._carried != ([replace(counter, scale=1)] if counter.is_carried else []):
             raise Declined(_FROM_OUTSIDE)
         if counter.base is None or counter.base.tensor not in self._tiles:
             return
-        last = self._only(self._read(counter.base))
-        if not counter.is_carried or last != _Advanced(self._carried[0], step):
+        last = self.only(self._read(counter.base))
+        if not counter.is_carried or last != Advanced(self._carried[0], step):
             raise Declined("a loop changes the place of its own blocks, and not by its step")
 
-    def _block(self, view: nki.View, index: nki.DynamicIndex) -> _Values:
+    def _block(self, view: nki.View, index: nki.DynamicIndex) -> Values:
         source = index.source
         if isinstance(source, nki.View):
-            counter = self._only(self._read(source))
+            counter = self.only(self._read(source))
         else:
             counter = Counter() if source is self._index else None
         stride, rest = divmod(index.stride, view.dtype.size)
@@ -215,26 +143,26 @@ class _Body:
         if not view.dtype.is_integer:
             raise Declined(f"the lists hold {view.dtype}, and only sums of integers are exact")
         greatest = min(index.extent - 1, greatest_exact(DType.int32)) // counter.scale
-        self._greatest_counter = min(greatest, self._greatest_counter)
+        self.greatest_counter = min(greatest, self.greatest_counter)
         bits = Bits(view.tensor, counter, stride * counter.scale, 2**view.dtype.bits - 1)
         places = offsets(view)
-        self._reaches.append((int(places.min()), int(places.max()), bits.stride))
+        self.reaches.append((int(places.min()), int(places.max()), bits.stride))
         return self._filled(bits, places)
 
-    def _cells(self, view: nki.View) -> _Values:
+    def _cells(self, view: nki.View) -> Values:
         index = view.index
         assert index is not None and isinstance(index.source, nki.View)
         cells = self._read(index.source)
         is_flat = (index.stride, index.extent) == (view.dtype.size, math.prod(view.storage.shape))
         is_single = (view.lanes, view.offset, view.dtype) == (1, 0, view.storage.dtype)
-        if not (is_flat and is_single and isinstance(cell := self._only(cells), Bits)):
+        if not (is_flat and is_single and isinstance(cell := self.only(cells), Bits)):
             raise Declined("a loop indexes something other than single cells of a whole tensor")
         if index.source.dtype.size < 4:
             self._as_numbers(cells, index.source.dtype)
-        self._skips &= self._op.arguments["oob_mode"] == "skip"
-        return self._filled(_Cell(view.tensor, cell), cells.first)
+        self.skips &= self._op.arguments["oob_mode"] == "skip"
+        return self._filled(Cell(view.tensor, cell), cells.first)
 
-    def _write(self, dst: object, values: _Values) -> None:
+    def _write(self, dst: object, values: Values) -> None:
         if not isinstance(dst, nki.View) or not is_plain(dst) or dst.size != values.symbols.size:
             raise _unknown(self._op)
         if dst.buffer.on_chip and dst.index is None:
@@ -244,14 +172,14 @@ class _Body:
             return
         if dst.buffer.on_chip or not (dst.index and dst.index.per_row and dst.index.is_plain):
             raise _unknown(self._op)
-        old, new = self._cells(dst), self._only(values)
-        if not isinstance(new, _Cell) or replace(new, weight=None) != self._only(old):
+        old, new = self._cells(dst), self.only(values)
+        if not isinstance(new, Cell) or replace(new, weight=None) != self.only(old):
             raise _unknown(self._op)
         if not np.array_equal(old.first, values.first):
             raise _unknown(self._op)
-        self._updates.append(self._as_numbers(values, dst.dtype))
+        self.updates.append(self._as_numbers(values, dst.dtype))
 
-    def _result(self, op: nki.InstructionOp) -> _Values:
+    def _result(self, op: nki.InstructionOp) -> Values:
         given = op.arguments
         if not isinstance(dst := given.get("dst"), nki.View):
             raise _unknown(op)
@@ -265,7 +193,7 @@ class _Body:
             return self._cut(op, dst)
         return self._as_numbers(self._arithmetic(op), dst.dtype)
 
-    def _cut(self, op: nki.InstructionOp, dst: nki.View) -> _Values:
+    def _cut(self, op: nki.InstructionOp, dst: nki.View) -> Values:
         given, data = op.arguments, op.view("data")
         if not (data.dtype.is_integer and dst.dtype.is_integer) or data.dtype.raw != dst.dtype.raw:
             raise _unknown(op)
@@ -277,13 +205,13 @@ class _Body:
             if not isinstance(number, int) or not is_known:
                 raise _unknown(op)
 
-            def cut(symbol: _Symbol, operator: object = operator, by: int = number) -> Bits | None:
-                return _shifted(symbol, operator, by) if isinstance(symbol, Bits) else None
+            def cut(symbol: Symbol, operator: object = operator, by: int = number) -> Bits | None:
+                return shifted(symbol, operator, by) if isinstance(symbol, Bits) else None
 
             values = self._mapped(values, cut)
         return values
 
-    def _arithmetic(self, op: nki.InstructionOp) -> _Values:
+    def _arithmetic(self, op: nki.InstructionOp) -> Values:
         given = op.arguments
         match op.instruction, given.get("reduce_op") or given.get("op") or given.get("op0"):
             case "dma_copy" | "tensor_copy", _:
@@ -298,13 +226,13 @@ class _Body:
                 if not isinstance(by := given["operand0"], int | float):
                     return self._sum(given["data"], by)
                 values = self._numbers(given["data"])
-                if (counter := self._only(values)) in self._carried:
+                if (counter := self.only(values)) in self._carried:
                     assert isinstance(counter, Counter)
-                    return self._filled(_Advanced(counter, by), values.first)
+                    return self._filled(Advanced(counter, by), values.first)
             case "tensor_scalar", "multiply" if given["op1"] is None:
                 values, by = self._numbers(given["data"]), given["operand0"]
                 is_whole = isinstance(by, int | float) and 1 <= by < 2**24 and by == int(by)
-                if isinstance(counter := self._only(values), Counter) and is_whole:
+                if isinstance(counter := self.only(values), Counter) and is_whole:
                     assert isinstance(by, int | float)
                     scaled = replace(counter, scale=counter.scale * int(by))
                     return self._filled(scaled, values.first)
@@ -312,70 +240,19 @@ class _Body:
                 pass
         raise _unknown(op)
 
-    def _sum(self, left: object, right: object) -> _Values:
+    def _sum(self, left: object, right: object) -> Values:
         for inner, outer in ((left, right), (right, left)):
             if not isinstance(outer, nki.View) or outer.size > 1 or not outer.buffer.on_chip:
                 continue
             if outer.tensor not in self._tiles:
-                if self._only(values := self._numbers(inner)) != Counter():
+                if self.only(values := self._numbers(inner)) != Counter():
                     raise _unknown(self._op)
                 return self._filled(Counter(outer), values.first)
         terms = [self._numbers(left), self._numbers(right)]
         for old, weights in (terms, terms[::-1]):
-            cell, weight = self._only(old), self._only(weights)
-            is_sum = isinstance(cell, _Cell) and cell.weight is None and isinstance(weight, Bits)
+            cell, weight = self.only(old), self.only(weights)
+            is_sum = isinstance(cell, Cell) and cell.weight is None and isinstance(weight, Bits)
             if is_sum and old.first.size == weights.first.size:
                 total = self._filled(replace(cell, weight=weight), old.first)
                 return total._replace(second=weights.first)
         raise _unknown(self._op)
-
-    def trip(self, step: int) -> Trip:
-        if not self._updates:
-            raise Declined("a loop updates no cell")
-        updates = _Values(*np.concatenate(self._updates, axis=1))
-        total, entries = self._only(updates), updates.symbols.size
-        if not isinstance(total, _Cell) or total.weight is None:
-            raise Declined("a loop adds nothing to its cells")
-        cell, weight, order = total.cell, total.weight, np.argsort(updates.first)
-        for bits, places in ((cell, updates.first[order]), (weight, updates.second[order])):
-            width, rest = divmod(bits.stride * step, entries)
-            is_whole = not rest and entries % step == 0 and 0 <= places[0] < width
-            if not is_whole or not np.array_equal(places, places[0] + width * np.arange(entries)):
-                raise Declined("a loop does not add each entry of its block exactly once")
-        if (
-            cell.up
-            or weight.up
-            or 0 in (cell.mask, weight.mask)
-            or replace(cell.counter, scale=1) != replace(weight.counter, scale=1)
-        ):
-            raise Declined("the cells and weights are not plain bit fields of the same block")
-        blocks = [each for each in self._symbols if isinstance(each, Bits)]
-        cells = {(e.accumulator, e.cell) for e in self._symbols if isinstance(e, _Cell)}
-        starts = {(each.tensor, each.counter, each.stride) for each in (cell, weight)}
-        # Any other access could be out of bounds, and that error would be lost.
-        if len(cells) > 1 or any((b.tensor, b.counter, b.stride) not in starts for b in blocks):
-            raise Declined("a loop loads more than the cells and weights that it adds")
-        if any(not 0 <= lo <= hi < stride * step for lo, hi, stride in self._reaches):
-            raise Declined("a loop loads more than its own block")
-        self._check_counter(cell.counter, step)
-        counters = {counter.base.tensor for counter in self._carried if counter.base is not None}
-        return Trip(
-            accumulator=total.accumulator,
-            cell=cell,
-            weight=weight,
-            entries=entries,
-            unit=entries // step,
-            cell_at=int(updates.first.min()),
-            weight_at=int(updates.second.min()),
-            skips=self._skips,
-            greatest_counter=self._greatest_counter,
-            greatest_sum=self._greatest_sum,
-            greatest=tuple(self._greatest.items()),
-            scratch=frozenset(self._tiles.keys() - counters),
-        )
-
-
-def trip_of(loop: nki.ForiLoopOp) -> Trip:
-    step = loop.arguments["step"]
-    assert isinstance(step, int)
-    return _Body(loop).trip(step)
