@@ -45,8 +45,9 @@ def offsets(view: nki.View) -> Numbers:
 
 
 def is_plain(view: nki.View) -> bool:
-    """Whether it sees the tensor's own elements, at most with another sign."""
-    own = view.storage.dtype
+    """Whether it sees the tensor's own elements, at most with another sign, and as numbers."""
+    if (own := view.storage.dtype).is_opaque:
+        return False
     return view.dtype is own or (
         view.dtype.is_integer and own.is_integer and view.dtype.raw is own.raw
     )

@@ -79,7 +79,7 @@ def _is_plain(op: nki.InstructionOp) -> bool:
     """Whether it could be part of a round, with copies standing in for its accesses."""
     for access in op.accesses():
         view = access.target
-        if not isinstance(view, nki.View) or view.index is not None:
+        if not isinstance(view, nki.View) or view.index is not None or view.dtype.is_opaque:
             return False
         if view.buffer is nki.Buffer.psum and first_partition(view):
             return False

@@ -234,7 +234,8 @@ class Matcher:
         is_direct = (left == targets[:, None]) & (right == targets)
         if not (is_direct | (right == targets[:, None]) & (left == targets)).all():
             return None
-        view = op.view(data)
+        if (view := op.view(data)).index is not None:
+            return None
         values = numbers(self._identities.read(view), view.dtype)
         place = None if values is None else self._identities.in_hbm(values)
         if place is not None and nki.tensor_type(place[0]).dtype.is_integer:
