@@ -30,7 +30,7 @@ from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.sim.operators.xtensa import compile_object
 from gpsimd_compiler.target import TRN3
 
-_INHERITED = ("never written", "an index is undefined")
+INHERITED_NOTES = ("never written", "an index is undefined")
 """Notes that blame an instruction's operands and not the instruction."""
 
 
@@ -69,6 +69,15 @@ def run(module, inputs, handler=None):
 
 def broken_rules(module):
     return {message for op in module.walk() for message in violations(op)}
+
+
+def check_calls(kernel):
+    """Their tiles are distinct, whole, and not placed by hand."""
+    for call in (op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)):
+        tiles = [*call.ins, *call.outs]
+        assert len({tile.tensor for tile in tiles}) == len(tiles)
+        assert all(tile == nki.View.whole(tile.tensor) for tile in tiles)
+        assert all(tile.tensor.owner.placement is None for tile in tiles)
 
 
 def reparsed(module):
@@ -130,14 +139,10 @@ class Offloaded:
     def check_nothing_undefined_is_lifted(self):
         for note in self._notes:
             is_lifted = any(note.startswith(f"{line}: ") for line in self.member_lines)
-            assert not is_lifted or note.endswith(_INHERITED), f"lifted: {note}"
+            assert not is_lifted or note.endswith(INHERITED_NOTES), f"lifted: {note}"
 
     def check_legality(self):
-        for call in self.calls:
-            tiles = [*call.ins, *call.outs]
-            assert len({tile.tensor for tile in tiles}) == len(tiles)
-            assert all(tile == nki.View.whole(tile.tensor) for tile in tiles)
-            assert all(tile.tensor.owner.placement is None for tile in tiles)
+        check_calls(self.kernel)
         assert broken_rules(self.module) <= self._broken_before
         peak = peak_sbuf_bytes(list(self.kernel.body.ops))
         assert peak <= max(TRN3.limits.sbuf_bytes, self._peak_before)

@@ -1,10 +1,16 @@
 """What the fuzzer checks. A *source* of programs is a function from a seed to a `Program`."""
 
+import base64
+import zlib
 from dataclasses import dataclass, field
 
+import numpy as np
 from region_support import Case
 
 from gpsimd_compiler.frontend.stand_in import nki_modules
+
+_DIVIDER = "\n\n# The inputs and promises.\n"
+_MOST_LISTED = 300
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,49 @@ class Program:
     offload: str = "always"
 
     def case(self):
-        namespace = {"__name__": "fuzzed"}
-        with nki_modules():
-            exec(compile(self.text, "fuzzed.py", "exec"), namespace)
-        return Case(namespace["kernel"], self.inputs, self.frozen, self.ranges, self.assume)
+        kernel = _executed(self.text)["kernel"]
+        return Case(kernel, self.inputs, self.frozen, self.ranges, self.assume)
+
+    def file_text(self, remark):
+        """A kernel file that is also a lit test, which passes once every level agrees."""
+        lines = [
+            *(f"# {line}" for line in remark.splitlines()),
+            "# RUN: %fuzz check %s",
+            "# ruff: noqa",
+            "# fmt: off",
+            self.text.strip() + _DIVIDER + "import base64, zlib, ml_dtypes, numpy as np\n",
+            f"FROZEN, RANGES = {list(self.frozen)}, {self.ranges}",
+            f"ALLOWED, OFFLOAD = {list(map(str, self.assume))}, {self.offload!r}\n",
+            "def make_inputs(rng):\n    return {",
+            *(f"        {name!r}: {_literal(value)}," for name, value in self.inputs.items()),
+            "    }\n",
+        ]
+        return "\n".join(lines)
+
+    @staticmethod
+    def of_file_text(text):
+        found = _executed(text)
+        promises = tuple(found["FROZEN"]), found["RANGES"], tuple(found["ALLOWED"])
+        kernel = text.partition("# fmt: off\n")[2].partition(_DIVIDER)[0]
+        return Program(kernel + "\n", found["make_inputs"](None), *promises, found["OFFLOAD"])
+
+
+def _executed(text):
+    namespace = {"__name__": "fuzzed"}
+    with nki_modules():
+        exec(compile(text, "fuzzed.py", "exec"), namespace)
+    return namespace
+
+
+def _literal(value):
+    if not isinstance(value, np.ndarray):
+        return repr(value)
+    dtype, bits = repr(value.dtype.name), f"uint{8 * value.itemsize}"
+    if value.size > _MOST_LISTED:
+        packed = base64.b64encode(zlib.compress(value.tobytes(), 9))
+        flat = f"np.frombuffer(zlib.decompress(base64.b64decode({packed})), {dtype}).copy()"
+    elif value.dtype.kind in "iu" or (value.dtype == np.float32 and np.isfinite(value).all()):
+        flat = f"np.array({value.ravel().tolist()}, {dtype})"
+    else:
+        flat = f"np.array({value.ravel().view(bits).tolist()}, {bits!r}).view({dtype})"
+    return f"{flat}.reshape({value.shape})"

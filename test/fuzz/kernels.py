@@ -1,0 +1,105 @@
+"""Seeded random kernels. Most are small, so that many can be checked."""
+
+import random
+from dataclasses import dataclass, replace
+
+from fuzz.memory import Memory
+from fuzz.program import Program
+from fuzz.writing import DTYPES
+from gpsimd_compiler.assumptions import Assumption, Unproven
+
+_HEADER = "import nki.isa as nisa\nimport nki.language as nl\n\n\n"
+_NARROW_FLOATS = ["float16", "bfloat16", "float8_e4m3", "float8_e4m3fn", "float8_e5m2", "tfloat32"]
+_ANY_STEP = {
+    "load": 2, "binary": 8, "scalar": 7, "bitvec": 7, "fused": 2, "convert": 3, "predicated": 2,
+    "reduce": 2, "activation": 1, "fill": 1, "gather": 2, "scatter": 0.4, "round_trip": 0.7,
+    "unliftable": 1.2, "shared": 1, "store": 1, "concatenate": 1.5,
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Style:
+    """Sequences are choices, and floats are probabilities."""
+
+    opening: str
+    """The first step."""
+    steps: dict
+    """The weight of each of the others."""
+    length: tuple
+    """The least and the most of those."""
+    dtypes: list
+    lanes: tuple = (1, 2, 3, 4, 8, 13, 64)
+    heights: tuple = (1, 2, 5, 16, 32, 33, 64, 128)
+    tiles: tuple = (1, 1, 2, 2, 3)
+    oddness: tuple = (0, 0.1, 0.3, 0.6)
+    """How often a view is strided, reinterpreted, partial, or at another partition."""
+    wide: float = 0.1
+    ragged: float = 0.4
+    looping: float = 0.08
+    priced: float = 0.2
+    """Of `--offload auto`."""
+
+
+LARGE = Style("load", _ANY_STEP, (2, 16), DTYPES)
+SMALL = replace(
+    LARGE,
+    steps=_ANY_STEP | {"dense": 0.7, "packed": 0.3},
+    length=(2, 5),
+    lanes=(1, 2, 3, 4, 8),
+    heights=(1, 5, 16, 17, 32, 33, 64, 128),
+    tiles=(1,) * 9 + (2,),
+    wide=0.01,
+    ragged=0.15,
+    looping=0.02,
+    priced=0.01,
+)
+_FOCUSED = replace(
+    SMALL, length=(0, 1), lanes=(1, 1, 2, 3), heights=(9, 32, 50, 64), oddness=(0, 0, 0.1), wide=0
+)
+_LONG = replace(_FOCUSED, tiles=(1,), ragged=0.04, priced=0.15)
+STYLES = {
+    "small": (26, SMALL),
+    "large": (3, LARGE),
+    "every dtype": (5, replace(SMALL, length=(3, 6), dtypes=DTYPES + _NARROW_FLOATS)),
+    "edges": (26, replace(_FOCUSED, opening="edge_chain")),
+    "bit fields": (4, replace(_FOCUSED, opening="bit_fields")),
+    "division": (9, replace(_FOCUSED, opening="division", priced=0.05)),
+    "long division": (2, replace(_LONG, opening="long_division", priced=0.3)),
+    "limbs": (6, replace(_LONG, opening="limbs")),
+    "gathers": (15, replace(_FOCUSED, opening="gather_chain", heights=(3, 9, 32, 128), priced=0.1)),
+    "products": (4, replace(_FOCUSED, opening="product_table", priced=0.05)),
+}
+"""With their weights."""
+
+
+class RandomKernel(Memory):
+    def __init__(self, seed, style=LARGE):
+        super().__init__(seed, style)
+        getattr(self, style.opening)()
+        count = self.random.randint(*style.length)
+        for step in self.random.choices([*style.steps], [*style.steps.values()], k=count):
+            getattr(self, step)()
+        unread = [tile for tile in self.tiles[:-1] if tile.name not in self._read]
+        others = self.random.choices(self.tiles, k=self.pick([0, 0, 1, 3] if count > 1 else [0]))
+        for tile in (self.tiles[-1], *(tile for tile in unread if self.chance(0.8)), *others):
+            self.store(tile)
+        if self.chance(style.looping):
+            self.loop()
+
+    def program(self):
+        promises = tuple(self.frozen), self.ranges, tuple(self.assume)
+        return Program(_HEADER + self.source(), self.inputs, *promises)
+
+    def case(self):
+        return self.program().case()
+
+
+def program(seed, style=None):
+    draw = random.Random(f"options {seed}")
+    weights, styles = zip(*STYLES.values(), strict=True)
+    style = style or draw.choices(styles, weights)[0]
+    offload = "auto" if draw.random() < style.priced else "always"
+    made = RandomKernel(seed, style).program()
+    optional = [Assumption.MASKED_IS_ZERO, *(u for u in Unproven if u != Unproven.PLACED_TILES)]
+    allowed = [name.value for name in optional if draw.random() < 0.6]
+    return replace(made, assume=(*made.assume, *allowed), offload=offload)
