@@ -12,13 +12,21 @@ from xdsl.utils.exceptions import VerifyException
 
 from fuzz.mutations import arguments, dataflow
 from fuzz.mutations.arguments import Unfit, pick
+from fuzz.mutations.examples import SIZED
 from fuzz.mutations.inputs import altered, hardened
-from fuzz.mutations.subjects import subjects
+from fuzz.mutations.spellings import CHAINS, IDIOMS
 from fuzz.program import Program
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.rules import violations
+from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.nki_source import NkiSourceTarget
+
+SUBJECTS = (
+    *((f"{example.name}.py", example.case) for example in SIZED),
+    *((make.__name__, make) for make in (*CHAINS, *IDIOMS * 3)),
+)
+"""Seeds take them in turn."""
 
 EDITS = {
     arguments.constant: 5,
@@ -82,29 +90,30 @@ def _edited(module, edit, rng):
     return None
 
 
-def _inputs(subject, rng):
-    inputs, notes = subject.inputs(rng), []
+def _inputs(case, rng):
+    inputs, notes = dict(case.inputs), []
     names = [name for name, value in inputs.items() if isinstance(value, np.ndarray)]
     for name in names:
-        if name in subject.frozen and rng.random() < 0.3 / len(subject.frozen):
+        if name in case.frozen and rng.random() < 0.3 / len(case.frozen):
             inputs[name] = altered(inputs[name], rng)
             notes.append(f"altered {name}")
-        elif name not in subject.frozen and rng.random() < 0.7 / len(names):
-            inputs[name] = hardened(inputs[name], subject.ranges.get(name), rng)
+        elif name not in case.frozen and rng.random() < 0.7 / len(names):
+            inputs[name] = hardened(inputs[name], case.ranges.get(name), rng)
     return inputs, notes
 
 
 def program(seed):
-    """Its first line says what was done to which example."""
-    subject, rng = subjects()[seed % len(subjects())], np.random.default_rng(seed)
-    module, (inputs, notes) = subject.module, _inputs(subject, rng)
+    """Its first line says what was done to which subject."""
+    (name, make), rng = SUBJECTS[seed % len(SUBJECTS)], np.random.default_rng(seed)
+    case = make(rng)
+    module, (inputs, notes) = trace(case.function, case.inputs), _inputs(case, rng)
     drawn = [edit for edit, times in EDITS.items() for _ in range(times)]
     wanted = len(notes) + pick(rng, (0, 1) if notes else (1, 1, 1, 2, 2, 3))
     for _ in range(_TRIES):
         if len(notes) < wanted and (found := _edited(module, edit := pick(rng, drawn), rng)):
             module, notes = found, [*notes, edit.__name__]
     text = StringIO()
-    text.write(f"# {subject.example}: {', '.join(notes)}\n")
+    text.write(f"# {name}: {', '.join(notes)}\n")
     NkiSourceTarget().emit(Context(), module, text)
-    assume = (*subject.assume, *[Unproven.PLACED_TILES.value] * ("place" in notes))
-    return Program(text.getvalue(), inputs, subject.frozen, subject.ranges, assume)
+    assume = (*case.assume, *[Unproven.PLACED_TILES.value] * ("place" in notes))
+    return Program(text.getvalue(), inputs, tuple(case.frozen), case.ranges, assume)
