@@ -160,6 +160,8 @@ def make_plan(
 
 @dataclass(frozen=True)
 class PlanTarget(Target):
+    """Emits `plan.json`: each call's tiles, markers and injection steps."""
+
     name = "gpsimd-plan"
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:

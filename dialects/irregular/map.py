@@ -315,6 +315,8 @@ def result_lanes(op: Operation, counts: Mapping[SSAValue, int]) -> int:
 
 @irdl_op_definition
 class YieldOp(AbstractYieldOperation[Attribute]):
+    """The results of a map, for one row."""
+
     name = "irregular.yield"
 
     traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(MapOp)))
