@@ -50,7 +50,7 @@ def _program(path: str | None) -> str | None:
 
 def _device_tools() -> list[Finding]:
     """Nothing here opens a device."""
-    sdk, build = "pip install '.[neuron]' with AWS's Neuron index", "gpsimd build"
+    sdk, build = "pip install it from AWS's Neuron index, not PyPI", "gpsimd build"
     xt_clang = _or_none(lambda: cadence.CadenceTools.find().programs["xt-clang"])
     library = Path(os.environ.get("GPSIMD_NRT") or "/opt/aws/neuron", "lib", "libnrt.so")
     driver = Path("/sys/module/neuron/version")
