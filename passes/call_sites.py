@@ -16,6 +16,7 @@ from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import used_ops
+from gpsimd_compiler.passes.remarks import GENERATED
 
 
 def new_tile(type: nki.TensorType, name: str) -> nki.AllocOp:
@@ -29,6 +30,10 @@ def tile_copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
         # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
         return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
     return nki.instruction("dma_copy", dst=dst, src=src)
+
+
+def is_idiom_call(op: Operation) -> bool:
+    return isinstance(op, gpsimd.CallOp) and GENERATED in op.attributes
 
 
 def keep_inputs_alive(call: gpsimd.CallOp) -> Iterator[Operation]:

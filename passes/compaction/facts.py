@@ -12,8 +12,9 @@ from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
 from gpsimd_compiler.passes.analysis.dependences import Read
 from gpsimd_compiler.passes.analysis.footprints import Indices, is_aligned, lane_offsets
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, Range, hull, lane
-from gpsimd_compiler.passes.analysis.kernel_ranges import Facts, KernelRanges
+from gpsimd_compiler.passes.analysis.kernel_ranges import Facts
 from gpsimd_compiler.passes.analysis.lane_flow import same_lanes
+from gpsimd_compiler.passes.compaction.column_ranges import ColumnRanges
 
 _TRUTHS = {*COMPARISONS, "logical_and", "logical_or", "logical_xor", "logical_not"}
 _KEEP_TRUTHS = {"multiply", "minimum", "maximum"}
@@ -35,7 +36,7 @@ def _is_truth(values: Range) -> bool:
     return values.unsigned[1] <= 1
 
 
-class TileFacts(KernelRanges):
+class TileFacts(ColumnRanges):
     """Ranges, and what the form of the writers shows for types that have none."""
 
     def __init__(self, kernel: nki.KernelOp) -> None:
@@ -44,6 +45,7 @@ class TileFacts(KernelRanges):
 
     def range_of(self, read: Read, at: int | None = None) -> tuple[Range, Premises]:
         """Of one lane, or of all."""
+        self.sharpen(read)
         lanes = self._read(read, facts := Facts())
         return hull(lanes) if at is None else lane(lanes, at), frozenset(facts.premises)
 
