@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -51,17 +52,37 @@ def test_the_tutorial_shows_its_files():
     assert blocks("tutorial.md", "mlir") == [(TUTORIAL / "raise_halving.mlir").read_text()]
 
 
-def test_the_tutorials_commands(tmp_path):
-    (tmp_path / "examples").symlink_to(EXAMPLES)
+def printed_by(command):
+    program, *arguments = shlex.split(command)
+    if program == "gpsimd":
+        outcome = gpsimd(*arguments)
+        assert outcome.status == 0, outcome
+        return outcome.err + outcome.out
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    _, *steps = re.split(r"(?m)^\$ ", "".join(blocks("tutorial.md", "console")))
-    assert len(steps) == 5
+    return subprocess.check_output(
+        [program, *arguments], env=os.environ | {"PATH": path}, text=True
+    )
+
+
+def follow(page, commands):
+    _, *steps = re.split(r"(?m)^\$ ", "".join(blocks(page, "console")))
+    assert len(steps) == commands
     for command, *shown in map(str.splitlines, steps):
-        printed = subprocess.check_output(
-            f"{command} 2>&1", shell=True, cwd=tmp_path, env=os.environ | {"PATH": path}, text=True
-        )
+        printed = printed_by(command)
         for line in shown:
             assert line.strip(". ") in printed, (command, printed)
+
+
+def test_getting_started(tmp_path, monkeypatch):
+    (tmp_path / "mix.py").write_text(block("getting-started.md", "python"))
+    monkeypatch.chdir(tmp_path)
+    follow("getting-started.md", commands=3)
+
+
+def test_the_tutorials_commands(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    monkeypatch.chdir(tmp_path)
+    follow("tutorial.md", commands=5)
 
 
 def test_the_tutorials_identity_holds_in_its_whole_range():
