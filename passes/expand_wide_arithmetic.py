@@ -23,14 +23,16 @@ from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 LARGEST_DIVISOR = 1 << 30
 """The fraction of `_remainder` is up to 4 too large, and 4 * divisor must not pass 2**32."""
 
-FRACTION_BIAS = 2
-"""Makes up for two products that are rounded down."""
+FRACTION_BIAS = 3
+"""Makes up for two products and one factor that are rounded down."""
 
 
 def fraction_factors(divisor: int) -> tuple[int, int]:
-    """What a high and a low word add to the fractional part of a quotient, in units of 2**-64."""
-    high, low = (-(-(weight << 64) // divisor) for weight in ((1 << 32) % divisor, 1))
-    return high, low
+    """What a high and a low word add to the fractional part of a quotient, in units of 2**-64.
+
+    The second is rounded down, so that its low word is the high word of the first.
+    """
+    return -(-((1 << 32) % divisor << 64) // divisor), (1 << 64) // divisor
 
 
 class _Words(NamedTuple):

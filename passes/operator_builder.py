@@ -47,10 +47,14 @@ class OperatorBuilder:
 
         # A core with no share must not queue a copy of nothing.
         with builder.only_if(builder.add(arith.CmpiOp(self._begin, self._end, "ult"))):
-            ticket = self._copy(gpsimd.FetchOp, self._ins, self._begin, builder.index(0))
+            first = self._begin
+            if blocks.overlaps:
+                last = builder.index(blocks.units - blocks.units_per_block)
+                first = builder.add(arith.MinUIOp(first, last), "first")
+            ticket = self._copy(gpsimd.FetchOp, self._ins, first, builder.index(0))
             if blocks.buffers == 1:
                 builder.insert(gpsimd.WaitOp(ticket))
-                self._compute_and_flush(self._begin, builder.index(0))
+                self._compute_and_flush(first, builder.index(0))
             else:
                 self._pipeline(ticket)
             builder.insert(gpsimd.WaitOp())
@@ -71,8 +75,7 @@ class OperatorBuilder:
         builder, most = self._builder, self._builder.index(self._blocks.units_per_block)
         if self._blocks.has_only_full_blocks:
             return most
-        left = builder.binary(arith.SubiOp, self._end, unit)
-        return left if self._blocks.buffers == 1 else builder.binary(arith.MinUIOp, left, most)
+        return builder.binary(arith.MinUIOp, builder.binary(arith.SubiOp, self._end, unit), most)
 
     def _copy(
         self,
@@ -112,7 +115,25 @@ class OperatorBuilder:
         if self._work is not None:
             buffers[WORK] = Buffer(self._work)
         self._compute(builder, self._loops, buffers, rows)
-        self._copy(gpsimd.FlushOp, self._outs, unit, slot)
+        if blocks.overlaps:
+            self._flush_share(unit)
+        else:
+            self._copy(gpsimd.FlushOp, self._outs, unit, slot)
+
+    def _flush_share(self, first: SSAValue) -> None:
+        """Of a block that starts at `first`, only the partitions that are this core's."""
+        builder, zero = self._builder, self._builder.constant(0)
+
+        def word(index: SSAValue) -> SSAValue:
+            return builder.add(arith.IndexCastOp(index, i32))
+
+        for pack, tile, memory in self._outs:
+            elements = self._blocks.rows_per_unit * pack.width
+            dropped = builder.binary(arith.SubiOp, self._begin, first)
+            start = builder.binary(arith.MuliOp, dropped, builder.index(elements))
+            ends = gpsimd.End(tile, word(self._begin), zero), gpsimd.End(memory, zero, word(start))
+            partitions = word(builder.binary(arith.SubiOp, self._end, self._begin))
+            builder.add(gpsimd.DmaOp(*ends, partitions, builder.constant(elements)), "ticket")
 
     def _pipeline(self, first_ticket: SSAValue) -> None:
         """Fetches the next block and flushes the last while this one is computed.

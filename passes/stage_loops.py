@@ -185,7 +185,7 @@ class StageLoops:
                     memref.StoreOp.get(builder.resize(word, place.dtype.bits), *element(place))
                 )
 
-        for op in stage.ops:
+        for op in stage.frugal_order:
             builder.location = op.location
             values[op.results[0]] = self._compute(op, [fetch(v) for v in op.operands], lane)
             store(op.results[0])

@@ -149,14 +149,14 @@ class CopyOp(IRDLOperation):
 
 @irdl_op_definition
 class FetchOp(CopyOp):
-    """From the tile to the buffer."""
+    """Queues a copy from partitions of a tile to a slot of a local buffer."""
 
     name = "gpsimd.fetch"
 
 
 @irdl_op_definition
 class FlushOp(CopyOp):
-    """From the buffer to the tile."""
+    """Queues a copy from a slot of a local buffer to partitions of a tile."""
 
     name = "gpsimd.flush"
 

@@ -60,6 +60,8 @@ def print_operators(module: ModuleOp) -> str:
 
 @dataclass(frozen=True)
 class CppTarget(Target):
+    """Emits `op.cpp`: the C++ of each `gpsimd.operator`."""
+
     name = "gpsimd-cpp"
 
     def emit(self, ctx: Context, module: ModuleOp, output: IO[str]) -> None:

@@ -15,8 +15,11 @@ from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, loaded_word
 from gpsimd_compiler.passes.analysis.op_costs import MOVI_RANGE, constant_trips, integer_constant
 from gpsimd_compiler.passes.builder import width
 
-Body = Callable[[dict[Operation, str], bool], None]
-"""Prints the loop's body, given the accesses that walk and whether those `ahead` are done."""
+Body = Callable[[dict[Operation, str], Callable[[], None] | None], None]
+"""Prints the loop's body, given the accesses that walk.
+
+If those `ahead` are done, it is also given what prints them for the next copy.
+"""
 
 
 def _multiple(factor: int, text: str) -> str:
@@ -81,7 +84,7 @@ class CursorLoop:
         out = self._out
         if count == 1:
             out.values[self._counter] = Expression(first)
-            return self._body(self._places(None), False)
+            return self._body(self._places(None), None)
         words = {load: cast(SSAValue, loaded_word(load)) for load in self._plan.ahead}
         arrays = {
             load: out.fresh(f"{words[load].name_hint or load.memref.name_hint}_ahead")
@@ -89,20 +92,31 @@ class CursorLoop:
         }
         with out.scope():
             places = self._places(copy := out.fresh("copy"))
-            if arrays:
+            own = "" if self._plan.is_staggered else f"[{copy}]"
+
+            def load_ahead(at: dict[Operation, str], type: str = "") -> None:
+                for load, name in arrays.items():
+                    element = widened(load, at[load])
+                    out.line(f"{type}{name}{own} = in_register<uint32_t>({element});")
+
+            def refill() -> None:
+                with out.braces(f"if ({copy} < {count - 1})"):
+                    load_ahead(self._places(f"({copy} + 1)"))
+
+            if self._plan.is_staggered:
+                load_ahead(self._places(None), "uint32_t ")
+            elif arrays:
                 out.line(f"uint32_t {', '.join(f'{name}[{count}]' for name in arrays.values())};")
                 with out.braces(f"UNROLLED({copy}, {count})"):
-                    for load, name in arrays.items():
-                        element = widened(load, places[load])
-                        out.line(f"{name}[{copy}] = in_register<uint32_t>({element});")
+                    load_ahead(places)
             with out.braces(f"UNROLLED({copy}, {count})"):
                 out.values[self._counter] = _sum(first, _multiple(self._step, copy))
                 for load, name in arrays.items():
-                    value = f"in_register({name}[{copy}])"
+                    value = f"in_register({name}{own})"
                     out.line(
                         f"const uint32_t {out.name(words[load], load.res.name_hint)} = {value};"
                     )
-                self._body(places, True)
+                self._body(places, refill)
 
     def _held(self, limit: str) -> str:
         """A large literal would be loaded again on every trip."""

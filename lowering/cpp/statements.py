@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import cast
@@ -27,12 +27,18 @@ from gpsimd_compiler.lowering.cpp.expressions import (
 )
 from gpsimd_compiler.lowering.cpp.variables import may_read_at_use, stays_current
 from gpsimd_compiler.lowering.cpp.writer import Writer
+from gpsimd_compiler.passes.analysis.interleaving import (
+    Awaited,
+    Literal,
+    Pinned,
+    Refill,
+    interleaved,
+)
 from gpsimd_compiler.passes.analysis.loop_plans import (
     Loop,
     LoopPlan,
     Resident,
     Together,
-    issue_order,
     loaded_word,
     plan_loop,
     residents,
@@ -51,6 +57,8 @@ class Statements(Writer):
         self._plan = LoopPlan()
         self._places: dict[Operation, str] = {}
         self._residents: dict[Resident, Expression] = {}
+        self._literals: dict[tuple[Operation, int], Expression] = {}
+        self._awaited: set[Expression] = set()
         self._spelled: set[Operation] = set()
         """The extensions that were printed with their loads."""
         self.line("gp::Call c(call);")
@@ -83,21 +91,39 @@ class Statements(Writer):
             declared = f"const {type_name(result.type)} {self.name(result)}"
             self.statement(op, f"{declared} = {value.bare.text};")
 
-    def _block(self, block: Block, carried: Sequence[str] = (), ahead: bool = False) -> None:
-        plan = self._plan if ahead else replace(self._plan, ahead=[])
-        order = issue_order(block, plan)
+    def _block(
+        self, block: Block, carried: Sequence[str] = (), refill: Callable[[], None] | None = None
+    ) -> None:
+        plan = self._plan if refill else replace(self._plan, ahead=[])
+        order, outer = interleaved(block, plan, self._residents), dict(self._literals)
         grouped = {load for each in order if isinstance(each, Together) for load in each.loads}
         spelled = {cast(SSAValue, loaded_word(load)).owner for load in (*grouped, *plan.ahead)}
         for op in order:
             if isinstance(op, Together):
                 words = (self.text(cast(SSAValue, loaded_word(load))) for load in op.loads)
                 self.line(f"load_together({', '.join(words)});")
+            elif isinstance(op, Pinned):
+                self._compute(op.op, is_pinned=True)
+            elif isinstance(op, Literal):
+                name = self._in_register(op.number, "uint32_t")
+                self._literals |= {(user, op.number): name for user in op.users}
+            elif isinstance(op, Awaited):
+                held = op.value
+                self._awaited.add(
+                    self._literals[held.users[0], held.number]
+                    if isinstance(held, Literal)
+                    else self.values[held]
+                )
+            elif isinstance(op, Refill):
+                cast(Callable[[], None], refill)()
             elif isinstance(op, scf.YieldOp):
                 self._assign(carried, op.operands)
             elif isinstance(op, memref.LoadOp) and op in grouped:
                 self._load_word(op, "uint32_t")
             elif op not in spelled and not isinstance(op, scf.ConditionOp):
                 self._op(op)
+        self._literals = outer
+        self._awaited.clear()
 
     def _assign(self, variables: Sequence[str], values: Sequence[SSAValue]) -> None:
         texts = [self.text(value) for value in values]
@@ -162,17 +188,27 @@ class Statements(Writer):
 
     def _operand(self, op: Operation, value: SSAValue) -> Expression:
         plain = self.values[value]
-        is_literal = plain.number is not None and needs_literal(op, plain.number)
-        return self._residents.get(cast(int, plain.number), plain) if is_literal else plain
+        if (number := plain.number) is not None and needs_literal(op, number):
+            plain = self._residents.get(number) or self._literals.get((op, number), plain)
+        if plain not in self._awaited:
+            return plain
+        self._awaited.remove(plain)
+        return Expression(f"awaited({plain.text})")
 
-    def _compute(self, op: Operation) -> None:
+    def _in_register(self, number: int, type: str = "const uint32_t") -> Expression:
+        self.line(f"{type} {(name := self.fresh('k'))} = in_register({word(number).text});")
+        return Expression(name)
+
+    def _compute(self, op: Operation, is_pinned: bool = False) -> None:
         operands = [self._operand(op, operand) for operand in op.operands]
         if len(op.results) != 1 or (value := expression(op, operands)) is None:
             types = ", ".join(map(str, op.result_types))
             raise InputError(f"{op.name} giving ({types}) has no C++ form", where=source_line(op))
         if isinstance(op, arith.CmpiOp):
             self.has_constant_comparison |= may_look_constant(op, operands)
-        if op.results[0].first_use is not None:
+        if is_pinned and op.results[0].first_use is not None:
+            self.statement(op, f"uint32_t {self.name(op.results[0])} = in_register({value.text});")
+        elif op.results[0].first_use is not None:
             self._define(op, value, may_inline=True)
 
     def _scan(self, op: gpsimd.ScanOp) -> None:
@@ -226,12 +262,11 @@ class Statements(Writer):
         self._plan, self._residents = plan_loop(loop), {} if wanted else self._residents
         for each in wanted:
             if isinstance(each, int):
-                name, value = self.fresh("k"), word(each).text
-                self.line(f"const uint32_t {name} = in_register({value});")
+                self._residents[each] = self._in_register(each)
             else:
                 name = self.fresh(f"{each.name_hint}_base")
                 self.line(f"auto *const {name} = in_register({self.text(each)});")
-            self._residents[each] = Expression(name)
+                self._residents[each] = Expression(name)
         yield
         self._plan, self._places, self._residents = outer
 
@@ -243,9 +278,9 @@ class Statements(Writer):
             self.values[result] = self.values[variable]
         variables = [self.text(variable) for variable in carried]
 
-        def walking(places: dict[Operation, str], ahead: bool) -> None:
+        def walking(places: dict[Operation, str], refill: Callable[[], None] | None) -> None:
             self._places = places
-            self._block(op.body.block, variables, ahead)
+            self._block(op.body.block, variables, refill)
 
         if self._plan.walks:
             return CursorLoop(self, op, self._plan, walking).print()

@@ -19,7 +19,7 @@ _LINE = 100
 _PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*(?<![0-9])(?<!_t)")
 """Numbers are ours to append, and names that end in _t may be types."""
 _RESERVED = frozenset(
-    """c call gp mulhi leading_zeros in_register load_together
+    """c call gp mulhi leading_zeros in_register load_together awaited
     alignas alignof and asm auto bitand bitor bool break case catch char class
     compl const constexpr continue decltype default delete do double else enum explicit export
     extern false float for friend goto if inline int long mutable namespace new noexcept not nullptr

@@ -13,14 +13,13 @@ from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.dialects.gpsimd.transfers import memory_element_bytes
 from gpsimd_compiler.passes.analysis.addressing import REACH, Access
-from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, Resident, Together, issue_order
+from gpsimd_compiler.passes.analysis.interleaving import Literal, Pinned, Refill, interleaved
+from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, Resident, Together, invariant_ops
 from gpsimd_compiler.passes.analysis.op_costs import (
     FREE,
     MOVI_RANGE,
     OpCost,
     integer_constant,
-    is_pure,
-    is_soft_float,
     op_cost,
     takes_immediate,
 )
@@ -49,6 +48,7 @@ class _Steps:
         self._aliases: dict[tuple[SSAValue, int], list[Hashable]] = {}
         self._variables: dict[SSAValue, list[Hashable]] = {}
         self._addresses: dict[Hashable, Hashable] = {}
+        self._literals: dict[tuple[Operation, int], Hashable] = {}
         self.copy = 0
 
     def add(self, step: Step, may_wait: bool = True) -> None:
@@ -74,7 +74,7 @@ class _Steps:
             if (number := integer_constant(value)) is None:
                 found += self._aliases.get((value, self.copy), [value])
             elif not isinstance(value.type, IndexType) and not takes_immediate(op, number):
-                found.append(number % 2**32)
+                found.append(self._literals.get((op, number % 2**32), number % 2**32))
         return found
 
     def _result(self, op: Operation) -> Hashable | None:
@@ -132,6 +132,17 @@ class _Steps:
         if carried and self.copy == self._plan.copies - 1:
             self.add(Step(FREE, self._held(op, op.operands), slack=self._c.load_latency))
 
+    def literal(self, literal: Literal) -> None:
+        cost, result = OpCost(1, self._c.load, self._c.load_latency), (literal, self.copy)
+        self._literals |= {(user, literal.number): result for user in literal.users}
+        self.add(Step(cost, [], result), may_wait=False)
+
+    def loads_ahead(self, copy: int) -> None:
+        current, self.copy = self.copy, copy
+        for load in self._plan.ahead:
+            self.op(load, is_pinned=True)
+        self.copy = current
+
     def op(self, op: Operation, is_pinned: bool = False) -> None:
         if isinstance(op, arith.ConstantOp):
             return
@@ -148,49 +159,36 @@ class _Steps:
             self._aliases[op.results[0], self.copy] = self._held(op, op.operands)
         else:
             scalars = [v for v in op.operands if not isinstance(v.type, MemRefType)]
-            self.add(Step(cost, self._held(op, scalars), self._result(op), op))
+            self.add(Step(cost, self._held(op, scalars), self._result(op), op), not is_pinned)
             if op.regions:
                 self.flush()
-
-
-def _invariant(block: Block) -> set[Operation]:
-    """The ops of a loop's body that the C++ compiler moves in front of the loop."""
-    if not isinstance(loop := block.parent_op(), scf.ForOp | scf.WhileOp):
-        return set()
-    varying, invariant = set[SSAValue](block.args), set[Operation]()
-    written = {op.memref for op in loop.walk() if isinstance(op, memref.StoreOp)}
-    for op in block.ops:
-        is_fixed = isinstance(op, memref.LoadOp) and (
-            isinstance(op.memref.owner, gpsimd.DataOp)
-            or (is_variable(op.memref) and op.memref not in written)
-        )
-        if (is_fixed or is_pure(op) or is_soft_float(op)) and varying.isdisjoint(op.operands):
-            invariant.add(op)
-        else:
-            varying.update(op.results)
-    return invariant
 
 
 def block_steps(
     block: Block, plan: LoopPlan, kept: Collection[Resident], c: Cycles
 ) -> tuple[list[Step], list[Step]]:
     """Those of a pass through all copies of the block, and those that its loop does only once."""
-    is_body = isinstance(block.parent_op(), scf.ForOp)
-    copies, ahead = (plan.copies, plan.ahead) if is_body else (1, [])
-    order, invariant = issue_order(block, plan), _invariant(block)
+    copies = plan.copies if isinstance(block.parent_op(), scf.ForOp) else 1
+    order, invariant = interleaved(block, plan, kept), invariant_ops(block)
     pinned = {load for each in order if isinstance(each, Together) for load in each.loads}
     each, once = _Steps(plan, kept, c), _Steps(plan, kept, c)
+    for copy in range(1 if plan.is_staggered else copies):
+        each.loads_ahead(copy)
     for each.copy in range(copies):
-        for load in ahead:
-            each.op(load, is_pinned=True)
-    for each.copy in range(copies):
-        for op in order:
-            if isinstance(op, Together):
-                continue
-            if op not in invariant:
-                each.op(op, op in pinned)
-            elif each.copy == 0:
-                once.op(op)
+        for item in order:
+            match item:
+                case Pinned(op):
+                    each.op(op, is_pinned=True)
+                case Literal():
+                    each.literal(item)
+                case Refill() if each.copy + 1 < copies:
+                    each.loads_ahead(each.copy + 1)
+                case Operation() if item not in invariant:
+                    each.op(item, item in pinned)
+                case Operation() if each.copy == 0:
+                    once.op(item)
+                case _:
+                    pass
     each.flush()
     once.flush()
     return each.steps, once.steps

@@ -47,7 +47,18 @@ class Blocking:
 
     @property
     def has_only_full_blocks(self) -> bool:
-        return self.units % self.units_per_block == self.units_per_core % self.units_per_block == 0
+        is_even = (
+            self.units % self.units_per_block == self.units_per_core % self.units_per_block == 0
+        )
+        return is_even or self.overlaps
+
+    @property
+    def overlaps(self) -> bool:
+        """Whether a short share is filled up with the units before it, whose results are dropped.
+
+        That core still ends no later than the others, and every loop has a constant length.
+        """
+        return self.buffers == 1 and self.units % self.units_per_block != 0
 
 
 class LoopShape(NamedTuple):

@@ -7,7 +7,7 @@ addresses of arrays anew in every trip. Empty `asm` statements prevent both.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias, cast
 
@@ -24,6 +24,7 @@ from gpsimd_compiler.passes.analysis.op_costs import (
     integer_constant,
     is_call,
     is_pure,
+    is_soft_float,
     needs_literal,
     unroll_factor,
 )
@@ -56,6 +57,8 @@ class LoopPlan:
     """The loads that read the same if they come before the rest of this and earlier trips."""
     ahead: list[memref.LoadOp] = field(default_factory=list[memref.LoadOp])
     """Those of them that are done for all copies first."""
+    is_staggered: bool = False
+    """Whether each copy does those of the next instead, while it waits for its last product."""
     absorbed: set[Operation] = field(default_factory=set[Operation])
     """The ops that only computed subscripts for `walks`."""
     room: int = _MOST_AHEAD
@@ -75,6 +78,45 @@ def loaded_word(load: memref.LoadOp) -> SSAValue | None:
 def _calls(loop: Loop) -> bool:
     """Whether every trip calls a function, which leaves few registers."""
     return any(is_call(op) for region in loop.regions for op in region.block.ops)
+
+
+def invariant_ops(block: Block) -> set[Operation]:
+    """The ops of a loop's body that the C++ compiler moves in front of the loop."""
+    if not isinstance(loop := block.parent_op(), scf.ForOp | scf.WhileOp):
+        return set()
+    varying, invariant = set[SSAValue](block.args), set[Operation]()
+    written = {op.memref for op in loop.walk() if isinstance(op, memref.StoreOp)}
+    for op in block.ops:
+        is_fixed = isinstance(op, memref.LoadOp) and (
+            isinstance(op.memref.owner, gpsimd.DataOp)
+            or (is_variable(op.memref) and op.memref not in written)
+        )
+        if (is_fixed or is_pure(op) or is_soft_float(op)) and varying.isdisjoint(op.operands):
+            invariant.add(op)
+        else:
+            varying.update(op.results)
+    return invariant
+
+
+def is_word_arithmetic(op: Operation) -> bool:
+    is_binary = isinstance(op, arith.SignlessIntegerBinaryOperation | gpsimd.MulHighOp)
+    return is_binary and is_pure(op) and op.results[0].type == i32
+
+
+def products(block: Block, absorbed: Collection[Operation]) -> set[Operation]:
+    """The multiplications of each trip, in the body of an `scf.for` that calls nothing."""
+    found = {
+        op
+        for op in block.ops
+        if isinstance(op, arith.MuliOp | gpsimd.MulHighOp)
+        and is_word_arithmetic(op)
+        and op not in absorbed
+        and op.result.first_use is not None
+        and not any((integer_constant(v) or 0).bit_count() == 1 for v in op.operands)
+    }
+    if not found or not isinstance(loop := block.parent_op(), scf.ForOp) or _calls(loop):
+        return set()
+    return found - invariant_ops(block)
 
 
 def _early(loop: scf.ForOp, found: dict[Operation, Walk]) -> Iterator[memref.LoadOp]:
@@ -142,9 +184,12 @@ def plan_loop(loop: Operation) -> LoopPlan:
         return LoopPlan()
     # A loop that carries values has been pipelined by its builder, and needs its registers.
     early = [] if loop.iter_args else list(_early(loop, found))
-    plan = LoopPlan(min(unroll, trips or unroll), found, early, [], _absorbed(loop, found))
+    plan = LoopPlan(min(unroll, trips or unroll), found, early, absorbed=_absorbed(loop, found))
     plan.room = _room(loop, plan)
-    if early:
+    may_stagger = 0 < len(early) <= _ENOUGH_AHEAD and plan.copies > 1
+    if may_stagger and products(loop.body.block, plan.absorbed):
+        plan.ahead, plan.is_staggered = early, True
+    elif early:
         fitting = [n for n in range(2, plan.copies + 1) if n * len(early) <= plan.room]
         if copies := max((n for n in fitting if plan.copies % n == 0), default=None):
             plan.copies, plan.ahead = copies, early

@@ -6,13 +6,15 @@ lanes are moved or their number changes, and what crosses that line goes through
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from xdsl.dialects import arith
 from xdsl.ir import Operation, SSAValue
 
-from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.dialects import gpsimd, irregular
 from gpsimd_compiler.dialects.irregular.packing import Pack, packs
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
@@ -40,6 +42,36 @@ class Stage:
     def size(self) -> int:
         """The ops for one lane of one row."""
         return len(self.ops) + len(self.loads) + len(self.stores)
+
+    @property
+    def frugal_order(self) -> list[Operation]:
+        """The ops, with each that is the last to need a value as early as it can be.
+
+        Products stay where they are, to fill the stalls of others.
+        """
+        users = defaultdict[SSAValue, dict[Operation, None]](dict)
+        for op in self.ops:
+            for value in (v for v in op.operands if literal_values(v) is None):
+                users[value][op] = None
+        held, order = set[SSAValue](), dict[Operation, None]()
+
+        def frees_a_register(op: Operation) -> bool:
+            if isinstance(op, arith.MuliOp | gpsimd.MulHighOp):
+                return False
+            needed = [value for value in op.operands if value in users]
+            return held.issuperset(needed) and any(len(users[value]) == 1 for value in needed)
+
+        for first in self.ops:
+            pending = [first]
+            while pending:
+                if (op := pending.pop()) in order:
+                    continue
+                order[op] = None
+                held.update(touched := [v for v in (*op.operands, *op.results) if v in users])
+                for value in touched:
+                    users[value].pop(op, None)
+                pending += [u for v in touched for u in reversed(users[v]) if frees_a_register(u)]
+        return list(order)
 
     @property
     def lane_constants(self) -> list[SSAValue]:

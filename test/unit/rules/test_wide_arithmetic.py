@@ -21,8 +21,9 @@ WORD = 2**32
 def _wrong_remainder(bias, largest):
     """Values for which the method would fail. Reals include all the integers that can occur.
 
-    The factors are 2**64 * weight / p plus an excess below 1. So the two exact products sum to
-    2**64 * (k + r / p) plus each word times its excess, where r is the remainder and k is whole.
+    The factors are 2**64 * weight / p plus an excess, in [0, 1) for the high word and in (-1, 0]
+    for the low one. So the two exact products sum to 2**64 * (k + r / p) plus each word times its
+    excess, where r is the remainder and k is whole.
     Their top words each lose less than 1, and k drops out modulo 2**32.
     """
     p, r, exact = z3.Reals("p r exact")
@@ -30,10 +31,10 @@ def _wrong_remainder(bias, largest):
         [p >= 1, p <= largest, r >= 0, r <= p - 1, exact * p == r * WORD],
         exact + bias,
     )
-    for half in ("high", "low"):
+    for half, sign in (("high", 1), ("low", -1)):
         word, excess, lost = z3.Reals(f"{half} {half}_excess {half}_lost")
         known += [word >= 0, word < WORD, excess >= 0, excess < 1, lost >= 0, lost < 1]
-        fraction += word * excess / WORD - lost
+        fraction += sign * word * excess / WORD - lost
     is_right = z3.And(
         fraction >= 0, fraction < WORD, r * WORD <= fraction * p, fraction * p < (r + 1) * WORD
     )
@@ -54,8 +55,10 @@ def test_the_proof_needs_the_whole_bias_and_the_limit():
 @example(1)
 @example(LARGEST_DIVISOR)
 def test_factors_are_what_the_proof_assumes(p):
-    for factor, weight in zip(fraction_factors(p), (WORD % p, 1), strict=True):
-        assert 0 <= factor * p - weight * 2**64 < p
+    high, low = fraction_factors(p)
+    assert 0 <= high * p - WORD % p * 2**64 < p
+    assert 0 <= 2**64 - low * p < p
+    assert high // WORD == low % WORD
 
 
 def _expanded(name, constant):
