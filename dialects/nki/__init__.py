@@ -5,6 +5,7 @@ Ops mutate memory in program order. An instruction is one op, whose views are pr
 
 from xdsl.ir import Dialect
 
+from gpsimd_compiler.dialects.nki.allocations import AllocOp, RegisterAllocOp
 from gpsimd_compiler.dialects.nki.arguments import Argument, Literal, LiteralAttr, OperandAttr
 from gpsimd_compiler.dialects.nki.contents import (
     AssumeOp,
@@ -22,18 +23,8 @@ from gpsimd_compiler.dialects.nki.instructions import (
     instruction,
     is_instruction,
 )
-from gpsimd_compiler.dialects.nki.kernel import (
-    AllocOp,
-    ForiLoopOp,
-    KernelOp,
-    LoopOp,
-    RegisterAllocOp,
-    ReturnOp,
-    WhileLoopOp,
-    YieldOp,
-    kernels,
-    only_kernel,
-)
+from gpsimd_compiler.dialects.nki.kernel import KernelOp, ReturnOp, kernels, only_kernel
+from gpsimd_compiler.dialects.nki.loops import ForiLoopOp, LoopOp, WhileLoopOp, YieldOp
 from gpsimd_compiler.dialects.nki.signatures import Arguments, Effect
 from gpsimd_compiler.dialects.nki.storage import Buffer, RegisterType, TensorType, tensor_type
 from gpsimd_compiler.dialects.nki.views import DynamicIndex, View

@@ -27,7 +27,7 @@ from gpsimd_compiler.dialects.nki.arguments import (
     print_argument,
     store_argument,
 )
-from gpsimd_compiler.dialects.nki.signatures import Arguments, Effect, Required, Signature
+from gpsimd_compiler.dialects.nki.signatures import Arguments, Effect, Signature
 from gpsimd_compiler.dialects.nki.storage import Buffer
 from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
 from gpsimd_compiler.dialects.nki.views import View
@@ -57,7 +57,14 @@ class _PlainInstanceCheck(ABCMeta):
     __instancecheck__ = type.__instancecheck__
 
 
-class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
+class NumerousOp(IRDLOperation, metaclass=_PlainInstanceCheck):
+    """A kernel may have 100,000 of these. None has a default for a property or an attribute."""
+
+    def __post_init__(self) -> None:
+        """IRDL would look for such defaults."""
+
+
+class ArgumentsOp(NumerousOp):
     """An op that takes named arguments, as a Python function does. Defaults are not stored."""
 
     SIGNATURE: ClassVar[Signature]
@@ -65,26 +72,17 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
     storage = var_operand_def()
 
     def __post_init__(self) -> None:
-        super().__post_init__()
         self._known: _Decoded | None = None
 
     @classmethod
     def of(cls, arguments: Arguments, regions: Sequence[Region] = ()) -> Self:
-        op = cls.create(regions=regions)
-        op.set_arguments(arguments)
+        operands, properties, given = _encode(cls.SIGNATURE, arguments)
+        op = cls.create(operands=operands, properties=properties, regions=regions)
+        op._known = _Decoded(op._operands, properties, given)
         return op
 
     def set_arguments(self, arguments: Arguments) -> None:
-        operands: list[SSAValue] = []
-        properties: dict[str, Attribute] = {}
-        given: dict[str, Argument] = {}
-        for parameter in self.SIGNATURE.parameters:
-            argument = arguments.get(parameter.name, parameter.default)
-            if argument is parameter.default or isinstance(argument, Required):
-                continue
-            if type(argument) is not type(parameter.default) or argument != parameter.default:
-                properties[_key(parameter.name)] = store_argument(argument, operands)
-                given[parameter.name] = list(argument) if isinstance(argument, list) else argument
+        operands, properties, given = _encode(self.SIGNATURE, arguments)
         self.operands = operands
         self.properties = properties
         self._known = _Decoded(self._operands, dict(properties), given)
@@ -127,17 +125,17 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             raise VerifyException(f"malformed argument: {error}") from None
         if not known.is_verified:
-            self.SIGNATURE.verify(self.arguments)
+            self.SIGNATURE.verify(known.given)
             known.is_verified = True
 
     def print(self, printer: Printer) -> None:
-        def print_named(item: tuple[str, Argument]) -> None:
-            printer.print_string(f"{item[0]} = ")
-            print_argument(printer, item[1])
-
-        with printer.in_parens():
-            printer.print_list(self.given_arguments.items(), print_named)
-        printer.print_op_attributes(self.attributes)
+        printer.print_string("(")
+        for position, (name, argument) in enumerate(self._decoded().given.items()):
+            printer.print_string(f", {name} = " if position else f"{name} = ")
+            print_argument(printer, argument)
+        printer.print_string(")")
+        if self.attributes:
+            printer.print_op_attributes(self.attributes)
 
     @classmethod
     def parse(cls, parser: Parser) -> Self:
@@ -151,6 +149,23 @@ class ArgumentsOp(IRDLOperation, metaclass=_PlainInstanceCheck):
         op = cls.of(dict(parser.parse_comma_separated_list(parser.Delimiter.PAREN, parse_named)))
         op.attributes |= parser.parse_optional_attr_dict()
         return op
+
+
+def _encode(
+    signature: Signature, arguments: Arguments
+) -> tuple[list[SSAValue], dict[str, Attribute], dict[str, Argument]]:
+    """The operands and properties for the arguments that differ from their defaults, and those."""
+    operands: list[SSAValue] = []
+    properties: dict[str, Attribute] = {}
+    given: dict[str, Argument] = {}
+    for parameter in signature.parameters:
+        if (name := parameter.name) not in arguments:
+            continue
+        argument = arguments[name]
+        if type(argument) is not type(parameter.default) or argument != parameter.default:
+            properties[_key(name)] = store_argument(argument, operands)
+            given[name] = list(argument) if isinstance(argument, list) else argument
+    return operands, properties, given
 
 
 def _decode(op: ArgumentsOp) -> dict[str, Argument]:
@@ -171,7 +186,9 @@ def _accesses(signature: Signature, given: Arguments) -> tuple[Access, ...]:
         if effect is Effect.WRITE and given.get("oob_mode") == "skip":
             effect = Effect.UPDATE
         for target in argument if isinstance(argument, list) else [argument]:
-            if isinstance(target, View | SSAValue):
+            if isinstance(target, View) and target.index is None:
+                accesses.append(Access(parameter.name, target, effect))
+            elif isinstance(target, View | SSAValue):
                 accesses += _with_indices(Access(parameter.name, target, effect))
     return tuple(accesses)
 
@@ -200,12 +217,18 @@ class InstructionOp(ArgumentsOp):
             and known.operands is self._operands
             and known.properties == self.properties
         )
-        if not is_same or self.next_op is None or self.results or self.regions or self.successors:
+        if not is_same or self.next_op is None or self.results or self.regions or self._successors:
             super().verify(verify_nested_ops)
 
     @property
     def instruction(self) -> str:
         return self.SIGNATURE.name
+
+    @property
+    def operators(self) -> list[str]:
+        """Those that it applies to each element, in order."""
+        arguments = self.arguments
+        return [str(name) for key in ("op", "op0", "op1") if (name := arguments.get(key))]
 
     @property
     def uses_hidden_state(self) -> bool:

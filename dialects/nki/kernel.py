@@ -1,10 +1,10 @@
-"""A kernel, its storage and its run-time loops."""
+"""A kernel, and what it returns."""
 
 from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import ClassVar, Self, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr
@@ -12,11 +12,9 @@ from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue
 from xdsl.irdl import (
     IRDLOperation,
     irdl_op_definition,
-    lazy_traits_def,
     opt_prop_def,
     prop_def,
     region_def,
-    result_def,
     traits_def,
 )
 from xdsl.parser import Parser
@@ -25,8 +23,6 @@ from xdsl.traits import (
     HasParent,
     IsolatedFromAbove,
     IsTerminator,
-    MemoryAllocEffect,
-    NoTerminator,
     SymbolOpInterface,
 )
 from xdsl.utils.exceptions import VerifyException
@@ -43,7 +39,7 @@ from gpsimd_compiler.dialects.nki.arguments import (
 )
 from gpsimd_compiler.dialects.nki.instructions import ArgumentsOp
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
-from gpsimd_compiler.dialects.nki.storage import RegisterType, TensorType, tensor_type
+from gpsimd_compiler.dialects.nki.storage import TensorType, tensor_type
 from gpsimd_compiler.dialects.nki.views import View
 
 
@@ -137,11 +133,14 @@ class KernelOp(IRDLOperation):
             yield from super().walk(reverse=reverse, region_first=region_first)
             return
         yield self
-        for op in (op for region in self.regions for block in region.blocks for op in block.ops):
-            if op.regions:
-                yield from op.walk()
-            else:
-                yield op
+        for block in (block for region in self.regions for block in region.blocks):
+            following = block.first_op
+            while (op := following) is not None:
+                following = op.next_op
+                if op.regions:
+                    yield from op.walk()
+                else:
+                    yield op
 
     def add_tensor(self, name: str, type: TensorType) -> BlockArgument:
         """A new last parameter."""
@@ -248,7 +247,7 @@ def only_kernel(module: ModuleOp) -> KernelOp:
     return found[0]
 
 
-class _TerminatorOp(ArgumentsOp):
+class TerminatorOp(ArgumentsOp):
     """A terminator with at most one argument, written without its name."""
 
     def print(self, printer: Printer) -> None:
@@ -267,7 +266,7 @@ class _TerminatorOp(ArgumentsOp):
 
 
 @irdl_op_definition
-class ReturnOp(_TerminatorOp):
+class ReturnOp(TerminatorOp):
     """What the kernel returns: a tensor, a list of them, or None."""
 
     name = "nki.return"
@@ -296,186 +295,3 @@ class ReturnOp(_TerminatorOp):
         for view in self.views:
             if view.buffer.on_chip:
                 raise VerifyException(f"expected a result in HBM, found one in {view.buffer}")
-
-
-@irdl_op_definition
-class AllocOp(IRDLOperation):
-    """`nl.ndarray`: fresh storage with undefined contents.
-
-    `address` is [partition, byte offset]. Tensors placed that way may overlap; no others do.
-    """
-
-    name = "nki.alloc"
-
-    tensor = result_def(TensorType)
-    label = opt_prop_def(StringAttr)
-    address = opt_prop_def(LiteralAttr)
-
-    traits = traits_def(MemoryAllocEffect())
-
-    def __init__(
-        self, type: TensorType, label: str | None = None, address: Sequence[int] | None = None
-    ) -> None:
-        properties: dict[str, Attribute] = {"label": StringAttr(label)} if label else {}
-        if address is not None:
-            properties["address"] = LiteralAttr(tuple(address))
-        # IRDL's builder takes three times as long, and a kernel may have 100,000 tiles.
-        Operation.__init__(self, result_types=[type], properties=properties)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        # A declarative format would take the attribute dictionary for a missing label.
-        properties: dict[str, Attribute] = {}
-        if (label := parser.parse_optional_str_literal()) is not None:
-            properties["label"] = StringAttr(label)
-        if parser.parse_optional_keyword("at"):
-            properties["address"] = LiteralAttr.new(LiteralAttr.parse_parameter(parser))
-        attributes = parser.parse_optional_attr_dict()
-        parser.parse_punctuation(":")
-        return cls.create(
-            result_types=[parser.parse_type()], properties=properties, attributes=attributes
-        )
-
-    def print(self, printer: Printer) -> None:
-        if self.label is not None:
-            printer.print_string(" ")
-            printer.print_attribute(self.label)
-        if self.address is not None:
-            printer.print_string(" at ")
-            self.address.print_parameter(printer)
-        printer.print_op_attributes(self.attributes)
-        printer.print_string(" : ")
-        printer.print_attribute(self.tensor.type)
-
-    @property
-    def placement(self) -> tuple[int, int] | None:
-        return cast(tuple[int, int], self.address.data) if self.address is not None else None
-
-    def verify_(self) -> None:
-        if self.address is None:
-            return
-        match self.address.data:
-            case (int(partition), int(offset)) if min(partition, offset) >= 0:
-                if not self.tensor.type.buffer.on_chip:
-                    raise VerifyException("expected an address only for a tile in sbuf or psum")
-            case found:
-                raise VerifyException(f"expected (partition, byte offset), found {found!r}")
-
-
-@irdl_op_definition
-class RegisterAllocOp(IRDLOperation):
-    """`nisa.register_alloc`, with its initial value if it has one."""
-
-    name = "nki.register_alloc"
-
-    register = result_def(RegisterType)
-    initial = opt_prop_def(LiteralAttr)
-
-    traits = traits_def(MemoryAllocEffect())
-
-    assembly_format = "(`=` $initial^)? attr-dict"
-
-    def __init__(self, initial: int | None = None) -> None:
-        super().__init__(
-            result_types=[RegisterType()],
-            properties={"initial": LiteralAttr(initial) if initial is not None else None},
-        )
-
-    def verify_(self) -> None:
-        if self.initial is not None and not isinstance(self.initial.data, int):
-            raise VerifyException(f"expected an integer in a register, found {self.initial.data!r}")
-
-
-class LoopOp(ArgumentsOp):
-    """A run-time loop. State is carried through tensors and registers only."""
-
-    body = region_def("single_block")
-
-    @property
-    def trips(self) -> float:
-        """How often the body is expected to run. This informs prices, never correctness."""
-        if isinstance(noted := self.attributes.get("trips"), LiteralAttr):
-            if not isinstance(noted.data, int | float) or noted.data < 0:
-                raise VerifyException(f"expected 0 or more trips, found {noted.data!r}")
-            return noted.data
-        match [self.arguments.get(name) for name in ("lower", "upper", "step")]:
-            case [int(lower), int(upper), int(step)]:
-                return len(range(lower, upper, step))
-            case _:
-                return 1
-
-    @trips.setter
-    def trips(self, count: float) -> None:
-        self.attributes["trips"] = LiteralAttr(count)
-
-    def print(self, printer: Printer) -> None:
-        super().print(printer)
-        printer.print_string(" do ")
-        printer.print_region(self.body)
-
-    @classmethod
-    def parse(cls, parser: Parser) -> Self:
-        op = super().parse(parser)
-        parser.parse_keyword("do")
-        op.add_region(parser.parse_region())
-        return op
-
-    def _verify_body_arguments(self, expected: Iterable[Attribute]) -> None:
-        if list(self.body.block.arg_types) != list(expected):
-            raise VerifyException(f"wrong block arguments for the body of {self.name}")
-
-
-@irdl_op_definition
-class ForiLoopOp(LoopOp):
-    """`nl.fori_loop`. The body's argument is a register that holds the index."""
-
-    name = "nki.fori_loop"
-
-    SIGNATURE: ClassVar[Signature] = Signature(
-        "fori_loop",
-        (
-            Parameter("lower", Kind.REGISTER | Kind.NUMBER),
-            Parameter("upper", Kind.REGISTER | Kind.NUMBER),
-            Parameter("step", Kind.NUMBER, default=1),
-        ),
-    )
-    lower = opt_prop_def(Attribute)
-    upper = opt_prop_def(Attribute)
-    step = opt_prop_def(Attribute)
-
-    traits = traits_def(NoTerminator())
-
-    def verify_(self) -> None:
-        super().verify_()
-        self._verify_body_arguments([RegisterType()])
-        if not isinstance(step := self.arguments["step"], int) or step < 1:
-            raise VerifyException(f"expected a positive step, found {step}")
-
-
-@irdl_op_definition
-class WhileLoopOp(LoopOp):
-    """`nl.while_loop`: runs while the register, first `init` and then the one yielded, is not 0.
-
-    The body's argument is a register that holds that condition.
-    """
-
-    name = "nki.while_loop"
-
-    SIGNATURE: ClassVar[Signature] = Signature("while_loop", (Parameter("init", Kind.REGISTER),))
-    init = opt_prop_def(Attribute)
-
-    def verify_(self) -> None:
-        super().verify_()
-        self._verify_body_arguments([RegisterType()])
-
-
-@irdl_op_definition
-class YieldOp(_TerminatorOp):
-    """The next condition of an `nki.while_loop`."""
-
-    name = "nki.yield"
-
-    SIGNATURE: ClassVar[Signature] = Signature("yield", (Parameter("value", Kind.REGISTER),))
-    value = opt_prop_def(Attribute)
-
-    traits = lazy_traits_def(lambda: (IsTerminator(), HasParent(WhileLoopOp)))

@@ -14,8 +14,12 @@ from xdsl.ir import SSAValue
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.dialects.nki.kernel import AllocOp, KernelOp, kernels
+from gpsimd_compiler.dialects.nki.allocations import AllocOp
+from gpsimd_compiler.dialects.nki.kernel import KernelOp, kernels
 from gpsimd_compiler.dialects.nki.storage import Buffer
+
+BARRIERS = ("core_barrier", "sendrecv")
+"""Each orders all that either core did before it against all that comes after it."""
 
 SharedName: TypeAlias = tuple[str, int]
 """A label, or "" for none, and how many allocations had it before. A parameter has its name, -1."""

@@ -11,8 +11,10 @@ from typing import cast
 
 from xdsl.ir import Operation
 
+from gpsimd_compiler.dialects.nki.allocations import AllocOp
 from gpsimd_compiler.dialects.nki.instructions import ArgumentsOp, InstructionOp
-from gpsimd_compiler.dialects.nki.kernel import AllocOp, KernelOp, LoopOp, ReturnOp
+from gpsimd_compiler.dialects.nki.kernel import KernelOp, ReturnOp
+from gpsimd_compiler.dialects.nki.loops import LoopOp
 from gpsimd_compiler.dialects.nki.storage import Buffer
 from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS
 from gpsimd_compiler.dialects.nki.views import View
@@ -139,7 +141,7 @@ def _call_position(op: Operation) -> Iterator[str]:
 
 def _instruction(op: InstructionOp) -> Iterator[str]:
     name, arguments = op.instruction, op.arguments
-    tiles = {key: value for key, value in arguments.items() if isinstance(value, View)}
+    tiles = {key: value for key, value in op.given_arguments.items() if isinstance(value, View)}
     for number, source in enumerate(cast(list[View], arguments.get("srcs", []))):
         tiles[f"srcs[{number}]"] = source
 

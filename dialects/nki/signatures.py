@@ -10,7 +10,7 @@ from functools import cached_property
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from gpsimd_compiler.dialects.nki.arguments import Argument, is_list_of
+from gpsimd_compiler.dialects.nki.arguments import Argument, Literal, is_list_of
 from gpsimd_compiler.dialects.nki.storage import RegisterType
 from gpsimd_compiler.dialects.nki.views import View
 
@@ -29,6 +29,9 @@ class Kind(Flag):
     OPERATOR = auto()
     """A function of `nki.language`, used as a token."""
     ENUM = auto()
+    FLAG = auto()
+    NUMBERS = auto()
+    """A number, or lists of them to any depth."""
     LITERAL = auto()
     REPLICA_GROUP = auto()
     """An `nki.collectives.ReplicaGroup`, stored as its lists of ranks."""
@@ -73,7 +76,7 @@ class Parameter:
 
     def _accepts(self, argument: Argument) -> bool:
         if isinstance(argument, View):
-            return Kind.TENSOR in self.kind
+            return self.kind is Kind.TENSOR or Kind.TENSOR in self.kind
         if isinstance(argument, list):
             return Kind.TENSORS in self.kind or Kind.CHANNELS in self.kind
         if isinstance(argument, SSAValue):
@@ -82,6 +85,10 @@ class Parameter:
             return argument in self.choices
         if self.kind is Kind.REPLICA_GROUP:
             return isinstance(argument, tuple) and all(is_list_of(each, int) for each in argument)
+        if self.kind is Kind.FLAG:
+            return argument is None or isinstance(argument, int)
+        if self.kind is Kind.NUMBERS:
+            return argument is None or _has_only_numbers(argument)
         is_number = isinstance(argument, int | float)
         return Kind.LITERAL in self.kind or (is_number and Kind.NUMBER in self.kind)
 
@@ -91,6 +98,12 @@ class Parameter:
         return " or ".join(_KIND_NAMES[kind] for kind in self.kind)
 
 
+def _has_only_numbers(literal: Literal) -> bool:
+    if isinstance(literal, tuple):
+        return all(map(_has_only_numbers, literal))
+    return isinstance(literal, int | float)
+
+
 _KIND_NAMES = {
     Kind.TENSOR: "a tensor",
     Kind.TENSORS: "a list of tensors",
@@ -98,6 +111,8 @@ _KIND_NAMES = {
     Kind.REPLICA_GROUP: "a ReplicaGroup of lists of ranks",
     Kind.REGISTER: "a register",
     Kind.NUMBER: "a number",
+    Kind.FLAG: "a boolean",
+    Kind.NUMBERS: "a number or a list of numbers",
     Kind.LITERAL: "a constant",
 }
 
@@ -139,10 +154,16 @@ class Signature:
     def required(self) -> tuple[str, ...]:
         return tuple(name for name in self.names if name not in self.defaults)
 
-    def verify(self, arguments: Arguments) -> None:
+    @cached_property
+    def written(self) -> tuple[str, ...]:
+        return tuple(p.name for p in self.parameters if Effect.WRITE in p.effect)
+
+    def verify(self, given: Arguments) -> None:
+        """Those with defaults may be left out."""
         for parameter in self.parameters:
-            if parameter.name not in arguments:
+            if parameter.name in given:
+                parameter.verify(given[parameter.name])
+            elif parameter.default is Required.REQUIRED:
                 raise VerifyException(f"expected an argument for '{parameter.name}'")
-            parameter.verify(arguments[parameter.name])
         if self.check is not None:
-            self.check(arguments)
+            self.check({**self.defaults, **given})

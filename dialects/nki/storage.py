@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from xdsl.ir import Data, ParametrizedAttribute, SSAValue, TypeAttribute
@@ -25,9 +26,8 @@ class Buffer(StrEnum):
     private_hbm = "private_hbm"
     shared_hbm = "shared_hbm"
 
-    @property
-    def on_chip(self) -> bool:
-        return self is Buffer.sbuf or self is Buffer.psum
+    def __init__(self, name: str) -> None:
+        self.on_chip = name in ("sbuf", "psum")
 
 
 class _Layout(NamedTuple):
@@ -47,7 +47,7 @@ class TensorType(Data[_Layout], TypeAttribute):
 
     @staticmethod
     def of(dtype: DType, shape: Sequence[int], buffer: Buffer = Buffer.sbuf) -> TensorType:
-        return TensorType(_Layout(dtype, tuple(shape), buffer))
+        return _tensor_type(_Layout(dtype, tuple(map(int, shape)), buffer))
 
     @property
     def dtype(self) -> DType:
@@ -89,6 +89,11 @@ class TensorType(Data[_Layout], TypeAttribute):
                 f"expected at most {TRN3.partitions} partitions in {self.buffer}, "
                 f"found {self.shape[0]}"
             )
+
+
+@lru_cache(maxsize=4096)
+def _tensor_type(layout: _Layout) -> TensorType:
+    return TensorType(layout)
 
 
 @irdl_attr_definition

@@ -44,6 +44,14 @@ def _literal(name: str, default: Argument | Required = _REQUIRED) -> Parameter:
     return Parameter(name, Kind.LITERAL, default=default)
 
 
+def _numbers(name: str, default: Argument | Required = _REQUIRED) -> Parameter:
+    return Parameter(name, Kind.NUMBERS, default=default)
+
+
+def _flag(name: str, default: bool | None = False) -> Parameter:
+    return Parameter(name, Kind.FLAG, default=default)
+
+
 def _operator(
     name: str, default: Argument | Required = _REQUIRED, choices: Collection[str] = ALU_OPERATORS
 ) -> Parameter:
@@ -79,8 +87,8 @@ _DST = _write("dst")
 _ENGINE = _enum("engine", "unknown")
 _OOB_MODE = _enum("oob_mode", "error")
 _DGE_MODE = _enum("dge_mode", "unknown")
-_PRIORITY = _literal("priority", None)
-_REVERSE0, _REVERSE1 = _literal("reverse0", False), _literal("reverse1", False)
+_PRIORITY = _numbers("priority", None)
+_REVERSE0, _REVERSE1 = _flag("reverse0"), _flag("reverse1")
 _ACTIVATION = _operator("op", choices=ACTIVATIONS)
 _REDUCE_RES = _write("reduce_res", None)
 _SRCS, _DSTS = Parameter("srcs", Kind.TENSORS), Parameter("dsts", Kind.TENSORS, Effect.WRITE)
@@ -88,31 +96,31 @@ _GROUP = Parameter("replica_group", Kind.REPLICA_GROUP)
 _DIM = _number("collective_dim")
 _COMBINER = _operator("op", choices=("add", "minimum", "maximum"))
 _CHANNEL_DSTS = Parameter("dsts_by_channel", Kind.CHANNELS, Effect.WRITE)
-_CHANNEL_IDS = _literal("channel_ids", (0,))
+_CHANNEL_IDS = _numbers("channel_ids", (0,))
 _VARIABLE_LENGTH = (
     _SRCS,
     Parameter("dsts", Kind.TENSORS, Effect.UPDATE),
     _GROUP,
     _update("metadata_tensor"),
-    _literal("recv_counts_known", False),
-    _literal("has_rdispls", False),
+    _flag("recv_counts_known"),
+    _flag("has_rdispls"),
 )
 
 # fmt: off
 _ROWS = [
     # DMA
     _row("dma_copy", shapes.dma_copy, _DST, _read("src"), _PRIORITY, _OOB_MODE, _DGE_MODE, _ENGINE),
-    _row("dma_transpose", shapes.dma_transpose, _DST, _read("src"), _literal("axes", None),
+    _row("dma_transpose", shapes.dma_transpose, _DST, _read("src"), _numbers("axes", None),
          _PRIORITY, _DGE_MODE, _OOB_MODE),
     _row("dma_compute", shapes.dma_compute, _DST, _SRCS, _operator("reduce_op"),
-         _literal("scales", None), _literal("unique_indices", True), _OOB_MODE),
+         _numbers("scales", None), _flag("unique_indices", True), _OOB_MODE),
     # Element-wise
     _row("memset", shapes.memset, _DST, _number("value"), _ENGINE),
-    _row("iota", shapes.iota, _DST, _literal("pattern"), _number("offset", 0),
+    _row("iota", shapes.iota, _DST, _numbers("pattern"), _number("offset", 0),
          _number("channel_multiplier", 0)),
     _row("tensor_copy", shapes.alike("dst", "src"), _DST, _read("src"), _ENGINE),
     _row("tensor_copy_predicated", shapes.alike("dst", "src", "predicate"), _update("dst"),
-         _scalar("src"), _read("predicate"), _literal("reverse_pred", False)),
+         _scalar("src"), _read("predicate"), _flag("reverse_pred")),
     _row("tensor_tensor", shapes.tensor_tensor, _DST, _read("data1"), _read("data2"),
          _operator("op"), _ENGINE),
     _row("tensor_scalar", shapes.tensor_scalar, _DST, _read("data"),
@@ -135,12 +143,12 @@ _ROWS = [
          _read("src"), _scalar("max_value", 0.0), _REDUCE_RES, _enum("reduce_cmd", "idle"),
          _scalar("reduce_init", 0.0), stateful=True),
     _row("reciprocal", shapes.alike("dst", "data"), _DST, _read("data")),
-    _row("affine_select", shapes.affine_select, _DST, _literal("pattern"),
+    _row("affine_select", shapes.affine_select, _DST, _numbers("pattern"),
          _number("channel_multiplier"), _read("on_true_tile"), _number("on_false_value"),
          _operator("cmp_op", "equal"), _number("offset", 0)),
     # Reductions and scans
     _row("tensor_reduce", shapes.tensor_reduce, _DST, _operator("op"), _read("data"),
-         _literal("axis"), _literal("negate", False), _literal("keepdims", False)),
+         _numbers("axis"), _flag("negate"), _flag("keepdims")),
     _row("tensor_partition_reduce", shapes.tensor_partition_reduce, _DST, _operator("op"),
          _read("data")),
     _row("activation_reduce", shapes.alike("dst", "data", per_row=["bias", "scale", "reduce_res"]),
@@ -149,7 +157,7 @@ _ROWS = [
     _row("tensor_scalar_reduce", shapes.alike("dst", "data", per_row=["operand0", "reduce_res"]),
          _DST, _read("data"), _operator("op0"), _scalar("operand0"), _operator("reduce_op"),
          _REDUCE_RES, _REVERSE0, _enum("reduce_cmd", "reset_reduce"), _scalar("reduce_init", None),
-         _literal("reduce_res_negate", False), stateful=True),
+         _flag("reduce_res_negate"), stateful=True),
     _row("range_select",
          shapes.alike("dst", "on_true_tile", per_row=["bound0", "bound1", "reduce_res"]), _DST,
          _read("on_true_tile"), _operator("comp_op0"), _operator("comp_op1"), _read("bound0"),
@@ -159,7 +167,7 @@ _ROWS = [
     _row("select_reduce", shapes.alike("dst", "predicate", "on_true", per_row=["reduce_res"]), _DST,
          _read("predicate"), _read("on_true"), _scalar("on_false"), _REDUCE_RES,
          _enum("reduce_cmd", "idle"), _operator("reduce_op", "maximum"),
-         _literal("reverse_pred", False), stateful=True),
+         _flag("reverse_pred"), stateful=True),
     _row("tensor_scalar_cumulative", shapes.alike("dst", "src", per_row=["imm0", "imm1"]), _DST,
          _read("src"), _operator("op0"), _operator("op1"), _scalar("imm0"), _scalar("imm1", None),
          _enum("reduce_cmd", "reset_reduce"), stateful=True),
@@ -170,16 +178,16 @@ _ROWS = [
     _row("bn_aggr", shapes.bn_aggr, _DST, _read("data")),
     # Tensor Engine
     _row("nc_matmul", shapes.nc_matmul, _update("dst"), _read("stationary"), _read("moving"),
-         _literal("is_stationary_onezero", False), _literal("is_moving_onezero", False),
-         _literal("is_transpose", False), _literal("accumulate", None),
-         _literal("tile_position", ()), _literal("tile_size", ()),
+         _flag("is_stationary_onezero"), _flag("is_moving_onezero"),
+         _flag("is_transpose"), _flag("accumulate", None),
+         _numbers("tile_position", ()), _numbers("tile_size", ()),
          _enum("matmul_perf_mode", "none", name="perf_mode")),
     _row("nc_transpose", shapes.nc_transpose, _DST, _read("data"), _ENGINE),
     # Microscaling (MX). The scales fill only some partitions of their tile.
     _row("quantize_mx", None, _DST, _read("src"), _update("dst_scale")),
     _row("nc_matmul_mx", None, _update("dst"), _read("stationary"), _read("moving"),
-         _read("stationary_scale"), _read("moving_scale"), _literal("tile_position", None),
-         _literal("tile_size", None), _literal("accumulate", None)),
+         _read("stationary_scale"), _read("moving_scale"), _numbers("tile_position", None),
+         _numbers("tile_size", None), _flag("accumulate", None)),
     # Search, sort and gather
     _row("max8", shapes.max8, _DST, _read("src")),
     _row("nc_find_index8", shapes.nc_find_index8, _DST, _read("data"), _read("vals")),
@@ -192,7 +200,7 @@ _ROWS = [
          _number("num_elem_per_idx", 1), _number("num_valid_indices", None)),
     _row("topk", shapes.topk, _update("val_dst"), _update("idx_dst"), _read("src"), _number("n")),
     _row("nc_stream_shuffle", shapes.nc_stream_shuffle, _update("dst"), _read("src"),
-         _literal("shuffle_mask")),
+         _numbers("shuffle_mask")),
     _row("sequence_bounds", None, _DST, _read("segment_ids")),
     # Random numbers
     _row("rng", None, _DST, _enum("engine", "vector"), stateful=True),
@@ -204,7 +212,7 @@ _ROWS = [
     _row("dropout", shapes.alike("dst", "data", per_row=["prob"]), _DST, _read("data"),
          _scalar("prob"), stateful=True),
     # Between the two cores of a launch
-    _row("core_barrier", None, _update("data"), _literal("cores"), _enum("engine", "gpsimd"),
+    _row("core_barrier", None, _update("data"), _numbers("cores"), _enum("engine", "gpsimd"),
          communicates=True),
     _row("sendrecv", shapes.alike("src", "dst"), _read("src"), _DST, _number("send_to_rank"),
          _number("recv_from_rank"), _number("pipe_id"), _enum("dma_engine", "dma"),
@@ -217,7 +225,7 @@ _ROWS = [
     _collective("all_to_all", _SRCS, _DSTS, _GROUP, _DIM),
     _collective("all_to_all_v", *_VARIABLE_LENGTH),
     _collective("collective_permute", _SRCS, Parameter("dsts", Kind.TENSORS, Effect.UPDATE),
-                _literal("source_target_pairs")),
+                _numbers("source_target_pairs")),
     _collective("collective_permute_implicit", Parameter("srcs_by_channel", Kind.CHANNELS),
                 _CHANNEL_DSTS, _GROUP, _CHANNEL_IDS),
     _collective("collective_permute_implicit_reduce", Parameter("srcs0_by_channel", Kind.CHANNELS),

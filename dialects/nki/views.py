@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
+from gpsimd_compiler.caching import cached
 from gpsimd_compiler.dialects.nki.storage import Buffer, RegisterType, TensorType, tensor_type
 from gpsimd_compiler.dtypes import DType
 
@@ -46,6 +47,11 @@ def merged_pattern(pattern: Pattern) -> Pattern:
         elif count > 1:
             merged.append((stride, count))
     return tuple(merged) or ((1, 1),)
+
+
+@lru_cache(maxsize=4096)
+def _shape(pattern: Pattern) -> tuple[int, ...]:
+    return tuple(count for _, count in pattern)
 
 
 @lru_cache(maxsize=4096)
@@ -95,17 +101,17 @@ class View:
         storage = tensor_type(tensor)
         return View(tensor, storage.dtype, 0, dense_pattern(storage.shape))
 
-    @cached_property
+    @cached
     def storage(self) -> TensorType:
         return tensor_type(self.tensor)
 
-    @cached_property
+    @cached
     def buffer(self) -> Buffer:
         return self.storage.buffer
 
-    @cached_property
+    @cached
     def shape(self) -> tuple[int, ...]:
-        return tuple(count for _, count in self.pattern)
+        return _shape(self.pattern)
 
     @property
     def size(self) -> int:
@@ -116,16 +122,16 @@ class View:
         """The size of the first dimension: on chip, the partitions."""
         return self.pattern[0][1]
 
-    @cached_property
+    @cached
     def lanes(self) -> int:
         """Elements in each row."""
         return self.size // self.rows
 
-    @cached_property
+    @cached
     def first_partition(self) -> int:
         return self.offset * self.dtype.size // self.storage.partition_bytes
 
-    @cached_property
+    @cached
     def partition_offset(self) -> int:
         """Bytes from the start of its partition to the first element."""
         return self.offset * self.dtype.size % self.storage.partition_bytes
@@ -164,9 +170,12 @@ class View:
 
     def slices(self) -> list[tuple[int, int]] | None:
         """(start, stop) in each dimension, if plain slicing of the tensor gives this view."""
-        dense = dense_pattern(self.storage.shape)
-        same_strides = [stride for stride, _ in dense] == [stride for stride, _ in self.pattern]
-        if not same_strides or self.dtype != self.storage.dtype or self.index is not None:
+        if self.dtype != self.storage.dtype or self.index is not None:
+            return None
+        dense = _dense_pattern(self.storage.shape)
+        if self.pattern == dense and not self.offset:
+            return [(0, size) for size in self.shape]
+        if [stride for stride, _ in dense] != [stride for stride, _ in self.pattern]:
             return None
         slices: list[tuple[int, int]] = []
         rest = self.offset
@@ -185,6 +194,10 @@ class View:
             self._verify_index(self.index)
 
     def verify(self) -> None:
+        layout = self.storage.data
+        is_whole = self.pattern is _dense_pattern(layout.shape) and self.dtype is layout.dtype
+        if is_whole and not self.offset and self.index is None:
+            return
         self.verify_form()
         if self.buffer.on_chip:
             self._verify_partitions()

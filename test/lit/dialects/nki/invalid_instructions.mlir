@@ -294,3 +294,24 @@ nki.kernel @k() {
   nki.return None
 }
 // CHECK: expected 32 partition numbers in 'shuffle_mask', found (0, 1)
+
+// -----
+
+// Python's spelling is a string here, which would count as true.
+nki.kernel @k() {
+  %a = nki.alloc : !nki.tensor<float32[8, 8], sbuf>
+  %b = nki.alloc : !nki.tensor<float32[8, 8], psum>
+  nki.nc_matmul(dst = %b, stationary = %a, moving = %a, accumulate = False)
+  nki.return None
+}
+// CHECK: expected a boolean for 'accumulate', found 'False'
+
+// -----
+
+// Lists hold numbers.
+nki.kernel @k() {
+  %a = nki.alloc : !nki.tensor<float32[8, 8], sbuf>
+  nki.dma_compute(dst = %a, srcs = [%a, %a], reduce_op = add, scales = [1.0, one])
+  nki.return None
+}
+// CHECK: expected a number or a list of numbers for 'scales', found (1.0, 'one')
