@@ -17,6 +17,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.launches import BARRIERS
 from gpsimd_compiler.dialects.nki.schedule import is_pinned
 from gpsimd_compiler.passes.analysis.footprints import (
     WHOLE,
@@ -43,16 +44,20 @@ _Event = tuple[int, bool, nki.Access]
 class Step:
     accesses: Sequence[nki.Access]
     uses_hidden_state: bool = False
+    is_barrier: bool = False
+    """Whether the other core sees all accesses to shared HBM before it, and none after it."""
 
     @staticmethod
     def of(op: Operation) -> Step:
         if not op.regions:
             accesses = list(op.accesses()) if isinstance(op, nki.ArgumentsOp) else []
-            is_stateful = isinstance(op, nki.InstructionOp) and op.uses_hidden_state
-            return Step(accesses, is_stateful or is_pinned(op))
+            if isinstance(op, nki.InstructionOp) and op.uses_hidden_state:
+                return Step(accesses, True, op.instruction in BARRIERS)
+            return Step(accesses, is_pinned(op))
         inner = [a for o in op.walk() if isinstance(o, nki.ArgumentsOp) for a in o.accesses()]
         # The body may not run at all, so none of its writes is certain.
-        return Step([a._replace(effect=a.effect | nki.Effect.READ) for a in inner], True)
+        accesses = [a._replace(effect=a.effect | nki.Effect.READ) for a in inner]
+        return Step(accesses, True, any(nki.is_instruction(o, *BARRIERS) for o in op.walk()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +89,7 @@ class Edges:
     """It reads what they wrote."""
     overwrites_writes: set[int] = field(default_factory=set[int])
     overwrites_reads: set[int] = field(default_factory=set[int])
+    """Also those that a barrier puts before it."""
 
     @property
     def predecessors(self) -> set[int]:
@@ -110,11 +116,30 @@ def dependences(steps: Sequence[Step]) -> list[Edges]:
     stateful = [position for position, step in enumerate(steps) if step.uses_hidden_state]
     for earlier, later in pairwise(stateful):
         edges[later].after_writes.add(earlier)
+    if any(steps[position].is_barrier for position in stateful):
+        _fence(steps, edges)
     for position, edge in enumerate(edges):
         for steps_before in (edge.after_writes, edge.overwrites_writes, edge.overwrites_reads):
             if steps_before:
                 steps_before -= {position, NOBODY}
     return edges
+
+
+def _fence(steps: Sequence[Step], edges: list[Edges]) -> None:
+    """Keeps each access to what the other core may write between the same two barriers."""
+    barrier, since = NOBODY, list[int]()
+    for position, step in enumerate(steps):
+        if step.is_barrier:
+            edges[position].overwrites_reads.update(since)
+            barrier, since = position, []
+        elif any(map(_is_shared, step.accesses)):
+            edges[position].overwrites_reads.add(barrier)
+            since.append(position)
+
+
+def _is_shared(access: nki.Access) -> bool:
+    view = access.target
+    return isinstance(view, nki.View) and view.buffer in (nki.Buffer.shared_hbm, nki.Buffer.hbm)
 
 
 def _trace_storage(events: list[_Event], edges: list[Edges]) -> None:

@@ -33,8 +33,12 @@ def _every_hazard(programs: Sequence[Program]) -> Iterator[Hazard]:
 
 def hazards(kernels: Sequence[nki.KernelOp]) -> list[Hazard]:
     """The first of each kind on each source line, given the kernel of each core."""
+    return _firsts([Program(kernel) for kernel in kernels])
+
+
+def _firsts(programs: Sequence[Program]) -> list[Hazard]:
     firsts: dict[Hashable, Hazard] = {}
-    for hazard in _every_hazard([Program(kernel) for kernel in kernels]):
+    for hazard in _every_hazard(programs):
         # One rule differs from another in its words, and from itself in a loop in its numbers.
         kind = re.sub(r"\d+", "", hazard.message) if hazard.kind == RULE else hazard.kind
         firsts.setdefault((source_line(hazard.op) or hazard.op, kind), hazard)
@@ -42,4 +46,8 @@ def hazards(kernels: Sequence[nki.KernelOp]) -> list[Hazard]:
 
 
 def device_warnings(kernels: Sequence[nki.KernelOp]) -> list[str]:
-    return list(dict.fromkeys(map(str, hazards(kernels))))
+    return warnings_of([Program(kernel) for kernel in kernels])
+
+
+def warnings_of(programs: Sequence[Program]) -> list[str]:
+    return list(dict.fromkeys(map(str, _firsts(programs))))

@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpsimd_compiler.dialects.nki.rules import MISALIGNED, violations
+from gpsimd_compiler.dialects.nki.rules import MISALIGNED
 from gpsimd_compiler.passes.hazards.hazard import Hazard, Program
 
 RULE = "rule"
 
 
 def broken_rules(program: Program) -> Iterator[Hazard]:
-    for op in program.ops:
-        for message in violations(op):
-            if MISALIGNED not in message:
-                yield Hazard(op, RULE, message)
-                continue
-            yield Hazard(
-                op,
-                "partition-start",
-                f"{message}; a device's engines cannot start there, so AWS's compiler refuses it",
-                "move the rows to a tile of their own with nisa.dma_copy, which may start anywhere",
-            )
+    for op, message in program.broken_rules:
+        if MISALIGNED not in message:
+            yield Hazard(op, RULE, message)
+            continue
+        yield Hazard(
+            op,
+            "partition-start",
+            f"{message}; a device's engines cannot start there, so AWS's compiler refuses it",
+            "move the rows to a tile of their own with nisa.dma_copy, which may start anywhere",
+        )

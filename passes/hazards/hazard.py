@@ -10,6 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
+from gpsimd_compiler.dialects.nki.rules import violations
 
 
 class Hazard(NamedTuple):
@@ -33,6 +34,10 @@ class Program:
     @cached_property
     def ops(self) -> list[Operation]:
         return _flattened(self.kernel)
+
+    @cached_property
+    def broken_rules(self) -> list[tuple[Operation, str]]:
+        return [(op, message) for op in self.ops for message in violations(op)]
 
     @cached_property
     def results(self) -> frozenset[SSAValue]:

@@ -48,18 +48,13 @@ class Origin(IntEnum):
     """32-bit integers of which nothing is promised."""
 
 
-def operators(op: nki.InstructionOp) -> list[str]:
-    arguments = op.arguments
-    return [str(name) for key in ("op", "op0", "op1") if (name := arguments.get(key)) is not None]
-
-
 def goes_through_float32(op: nki.InstructionOp) -> bool:
     """Whether it writes 32-bit integers that it has computed or converted in float32."""
     if op.instruction in COPIES:
         return (dtype := op.view("dst").dtype) in WORDS and op.view("src").dtype is not dtype
     if op.instruction not in _ARITHMETIC or op.view("dst").dtype not in WORDS:
         return False
-    return not op.uses_native_integers and BITVEC_OPERATORS.isdisjoint(operators(op))
+    return not op.uses_native_integers and BITVEC_OPERATORS.isdisjoint(op.operators)
 
 
 class IntegerFlow:
@@ -120,7 +115,7 @@ class IntegerFlow:
             return Origin.OPAQUE
         if op.instruction == "rng":
             return Origin.ARGUMENT
-        names = operators(op)
+        names = op.operators
         if result is not None and names and _is_mask(names[-1]) and _is_small(result):
             return Origin.BOUNDED
         if result is not None:
@@ -136,7 +131,7 @@ class IntegerFlow:
                 continue
             if op.instruction not in COPIES | _ARITHMETIC | _MOVES:
                 continue
-            dst, names = op.view("dst"), operators(op)
+            dst, names = op.view("dst"), op.operators
             if (dst.tensor in self._results and dst.dtype in WORDS) or "bitwise_xor" in names:
                 exposed.add(position)
             if not _LIMITERS.isdisjoint(names):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
 from gpsimd_compiler.passes.hazards.hazard import Hazard
-from gpsimd_compiler.passes.hazards.integer_flow import IntegerFlow, Origin, operators
+from gpsimd_compiler.passes.hazards.integer_flow import IntegerFlow, Origin
 from gpsimd_compiler.passes.hazards.saturating_copies import changes_sign, may_saturate
 from gpsimd_compiler.target import FLOAT32_EXACT
 
@@ -42,7 +42,7 @@ def _may_round(flow: IntegerFlow, position: int, op: nki.InstructionOp) -> bool:
     facts = flow.ranges.facts[position]
     if facts.result is not None:
         return facts.rounds_integers
-    return flow.origin(position) is Origin.ARGUMENT and COMPARISONS.isdisjoint(operators(op))
+    return flow.origin(position) is Origin.ARGUMENT and COMPARISONS.isdisjoint(op.operators)
 
 
 def _has_wide_constant(op: nki.InstructionOp) -> bool:

@@ -17,11 +17,9 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.launches import shared_tensors
+from gpsimd_compiler.dialects.nki.launches import BARRIERS, shared_tensors
 from gpsimd_compiler.passes.analysis.footprints import Grid
 from gpsimd_compiler.passes.hazards.hazard import Hazard, Program, mention
-
-_BARRIERS = ("core_barrier", "sendrecv")
 
 
 class _Event(NamedTuple):
@@ -63,7 +61,7 @@ def _events(
     for op in program.ops:
         if not isinstance(op, nki.InstructionOp):
             continue
-        if op.instruction in _BARRIERS:
+        if op.instruction in BARRIERS:
             phase += 1
             continue
         if op.instruction == "dma_copy" and op.view("dst") == op.view("src"):

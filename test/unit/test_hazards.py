@@ -82,16 +82,19 @@ def test_a_clamped_result_is_taken_for_an_index(clamps, expected):
 
 
 @pytest.mark.parametrize(
-    ("accumulate", "expected"),
+    ("accumulate", "is_cleared", "expected"),
     [
-        (lambda step: None, []),
-        (lambda step: step > 0, ["interleaved-accumulation"]),
-        (lambda step: True, ["undefined-read"]),
+        (lambda step: None, False, ["interleaved-accumulation"]),
+        (lambda step: None, True, []),
+        (lambda step: step > 0, False, ["interleaved-accumulation"]),
+        (lambda step: True, False, ["undefined-read"]),
     ],
 )
-def test_slices_of_a_bank_taking_turns(accumulate, expected):
+def test_slices_of_a_bank_taking_turns(accumulate, is_cleared, expected):
     def kernel(x):
         square, sums = loaded(x), tile(8, 2, 8, dtype="float32", buffer="psum")
+        if is_cleared:
+            nisa.memset(sums, 0.0)
         for step, half in np.ndindex(2, 2):
             nisa.nc_matmul(sums[:, half, :], square, square, accumulate=accumulate(step))
         nisa.tensor_copy(result := tile(8, 2, 8, dtype="float32"), sums)

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 from frontend_support import nisa, nl, spec, tile, traced
-from random_kernels import RandomKernel
+from fuzz.kernels import RandomKernel
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, SEVERAL, Step, dependences
@@ -119,3 +119,15 @@ def test_a_huge_tensor_in_hbm_is_tracked_exactly():
 
     edges = edges_of(traced(kernel, x=spec(1 << 20, 256)))
     assert [edge.after_writes for edge in edges[2:4]] == [set(), {1}]
+
+
+def test_a_barrier_orders_all_that_the_other_core_can_see():
+    def kernel(x, y):
+        a, b, c, named = tile(4, 4), tile(4, 4), tile(4, 4), tile(4, 4, buffer="shared_hbm")
+        nisa.dma_copy(x, a)
+        nisa.core_barrier(named, (0, 1))
+        nisa.dma_copy(b, y)
+        nisa.memset(c, 0)
+
+    edges = edges_of(traced(kernel, x=spec(4, 4), y=spec(4, 4)))
+    assert [edge.predecessors for edge in edges[5:8]] == [{4}, {5}, set()]
