@@ -5,16 +5,16 @@ import nki.isa as nisa
 import nki.language as nl
 import numpy as np
 
-ROWS, WIDTH = 128, 64
+ROWS, WIDTH, WIDEST = 128, 64, 512
 
 
 def tile(dtype=nl.float32, width=WIDTH):
     return nl.ndarray((ROWS, width), dtype=dtype, buffer=nl.sbuf)
 
 
-def block(tensor, number):
-    start = number % (tensor.shape[1] // WIDTH) * WIDTH
-    return tensor[:, start : start + WIDTH]
+def block(tensor, number, width=WIDTH):
+    start = number % (tensor.shape[1] // width) * width
+    return tensor[:, start : start + width]
 
 
 def matmul(x, out, instructions):
@@ -28,7 +28,21 @@ def matmul(x, out, instructions):
             nisa.nc_matmul(dst=total, stationary=left, moving=right)
         result = nl.ndarray((WIDTH, WIDTH), dtype=nl.float32, buffer=nl.sbuf)
         nisa.tensor_copy(dst=result, src=total)
-        nisa.dma_copy(dst=block(out, column)[:WIDTH, :], src=result)
+        nisa.dma_copy(dst=block(out, column), src=result)
+
+
+def projection(x, out, instructions):
+    """Full-sized bfloat16 tiles, and an activation."""
+    for column in range(instructions // 26):
+        total = nl.ndarray((ROWS, WIDEST), dtype=nl.float32, buffer=nl.psum)
+        for depth in range(8):
+            left, right = tile(nl.bfloat16, ROWS), tile(nl.bfloat16, WIDEST)
+            nisa.dma_copy(dst=left, src=block(x, depth, ROWS))
+            nisa.dma_copy(dst=right, src=block(x, column + depth, WIDEST))
+            nisa.nc_matmul(dst=total, stationary=left, moving=right)
+        result = tile(width=WIDEST)
+        nisa.activation(dst=result, op=nl.gelu, data=total)
+        nisa.dma_copy(dst=block(out, column, WIDEST), src=result)
 
 
 def elementwise(x, out, instructions):
@@ -103,21 +117,23 @@ def gathered(x, out, instructions):
         nisa.tensor_tensor(dst=rows, data1=rows, data2=mask, op=nl.multiply)
         nisa.nc_matmul(dst=total, stationary=rows, moving=mask, accumulate=False)
         nisa.activation(dst=result, op=nl.tanh, data=total)
-        nisa.dma_copy(dst=block(out, step)[:WIDTH, :], src=result)
+        nisa.dma_copy(dst=block(out, step), src=result)
 
 
 KINDS = {
-    each.__name__: each for each in (matmul, elementwise, in_place, masked, hand_placed, gathered)
+    each.__name__: each
+    for each in (matmul, projection, elementwise, in_place, masked, hand_placed, gathered)
 }
 
 
 @nki.jit
 def kernel(x, kind, instructions):
-    out = nl.ndarray(x.shape, dtype=nl.float32, buffer=nl.shared_hbm)
+    rows = WIDTH if kind in ("matmul", "gathered") else ROWS
+    out = nl.ndarray((rows, x.shape[1]), dtype=nl.float32, buffer=nl.shared_hbm)
     KINDS[kind](x, out, instructions)
     return out
 
 
 def make_inputs(rng, kind="matmul", instructions=1000):
-    x = rng.uniform(-1, 1, (ROWS, instructions // 50 * WIDTH)).astype(np.float32)
+    x = rng.uniform(-1, 1, (ROWS, -(-instructions // 400) * WIDEST)).astype(np.float32)
     return {"x": x, "kind": kind, "instructions": instructions}

@@ -10,6 +10,7 @@ from figures import Figure, missed, run_in_own_process, table
 KERNELS = Path(__file__).with_name("dense_kernels.py")
 KINDS = {
     "matmul": "Matmul, fresh tiles",
+    "projection": "Matmul and GELU on 128 x 512 tiles",
     "in_place": "Slices of one tile, in place",
     "masked": "Activations with index arithmetic",
 }

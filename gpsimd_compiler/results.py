@@ -146,13 +146,15 @@ class Simulation:
     written: dict[str, NDArray[Any]] = field(repr=False)
     """The arguments that the kernel may write in place, as it left them."""
     matches_reference: bool | None
-    """None without a reference."""
+    """None without a reference, or if no result was evaluated."""
     mismatch: str | None
     instructions: int | None
     """On xtensa: what all cores executed in all calls, not counting spins."""
     warnings: tuple[str, ...]
-    cycles: int | None = None
-    """On xtensa: the modelled cycles of the operators, over all calls."""
+    modelled_cycles: int | None = None
+    """On xtensa: those of the operators, over all calls."""
+    uncompared: str = field(default="there is no reference to compare with", repr=False)
+    """Why `matches_reference` is None, if it is."""
 
     @property
     def arrays(self) -> dict[str, NDArray[Any]]:
@@ -161,8 +163,8 @@ class Simulation:
 
     def to_json(self) -> dict[str, Any]:
         counted = {"instructions": self.instructions} if self.instructions is not None else {}
-        if self.cycles is not None:
-            counted["modelled_cycles"] = self.cycles
+        if self.modelled_cycles is not None:
+            counted["modelled_cycles"] = self.modelled_cycles
         return {
             "on": self.on,
             "matches_reference": self.matches_reference,

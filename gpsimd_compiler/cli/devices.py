@@ -10,7 +10,7 @@ import typer
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import UnprovenInjection
 from gpsimd_compiler.cli.display import print_table, progress, users_output_aside
-from gpsimd_compiler.cli.kernels import Toolchain, WriteRegisters
+from gpsimd_compiler.cli.kernel_options import Toolchain, WriteRegisters
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,
@@ -24,7 +24,7 @@ from gpsimd_compiler.diagnostics import CheckError, InputError
 app = group()
 
 
-@app.command()
+@app.command(short_help="Make a NEFF with the operators injected.")
 def build(
     folder: Annotated[
         Path, typer.Argument(metavar="DIR", help="An output folder, or kernel.py with op.cpp.")
@@ -83,6 +83,10 @@ def doctor(
     print_table(("Tool", "Found", "Unlocks"), [*rows])
 
 
+def _headline(message: str) -> str:
+    return message.partition("\n")[0].rstrip(":")
+
+
 def _self_check(path: Path, toolchain: Path | None, may_write: bool, as_json: bool) -> None:
     from gpsimd_compiler.device.self_check import self_check
     from gpsimd_compiler.files import write_file
@@ -95,7 +99,7 @@ def _self_check(path: Path, toolchain: Path | None, may_write: bool, as_json: bo
         print_json(report)
     else:
         rows = [
-            (each["kernel"], each["level"], each["status"], each["detail"].partition("\n")[0])
+            (each["kernel"], each["level"], each["status"], _headline(each["detail"]))
             for each in report["checks"]
         ]
         print_table(("Kernel", "Level", "Result", "Detail"), [*rows])

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -14,7 +12,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, cast
 import typer
 
 import gpsimd_compiler
-from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.cli.display import (
     progress,
     show_buckets,
@@ -24,6 +21,16 @@ from gpsimd_compiler.cli.display import (
     warn,
 )
 from gpsimd_compiler.cli.flag_values import parse_buckets, parse_inputs, parse_range
+from gpsimd_compiler.cli.kernel_options import (
+    TARGETS,
+    Arguments,
+    CompileOptions,
+    Cores,
+    Mode,
+    Offload,
+    Sizes,
+    WriteRegisters,
+)
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,
@@ -44,12 +51,6 @@ app = group()
 _Result = TypeVar("_Result")
 
 
-class _Offload(StrEnum):
-    auto = "auto"
-    always = "always"
-    never = "never"
-
-
 class _On(StrEnum):
     interpreter = "interpreter"
     host = "host"
@@ -57,87 +58,8 @@ class _On(StrEnum):
     device = "device"
 
 
-_TARGETS = "trn3|trn2|FILE"
-_Sizes = Annotated[list[str] | None, repeated("--set", "SIZE=VALUE", "A size for make_inputs.")]
-_Arguments = Annotated[
-    list[str] | None,
-    repeated("--arg", "NAME=VALUE", "An argument: 'int32[128,512]', @x.npy or a constant."),
-]
-_Frozen = Annotated[list[str] | None, repeated("--freeze", "ARG", "It always holds these values.")]
-_Ranges = Annotated[
-    list[str] | None, repeated("--range", "ARG=LO:HI", "Its elements lie in this range.")
-]
-_Assume = Annotated[list[str] | None, repeated("--assume", "NAME", f"{', '.join(Assumption)}.")]
-_Unproven = Annotated[list[str] | None, repeated("--unproven", "NAME", f"{', '.join(Unproven)}.")]
-_Mode = Annotated[_Offload, typer.Option(help="always ignores the price, never the legality.")]
-_Cores = Annotated[
-    int | None, typer.Option("--lnc", metavar="1|2", help="The cores to launch on, as kernel[2].")
-]
-Toolchain = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="Use this copy of the paper's toolchain.")
-]
-WriteRegisters = Annotated[
-    bool,
-    typer.Option(
-        "--write-device-registers", help="Let our runner write undocumented device registers."
-    ),
-]
-
-
-@dataclass(frozen=True)
-class _Options:
-    """What `compile` and `explain` share."""
-
-    file: Annotated[str | None, typer.Argument(metavar="FILE[:NAME]", help="A kernel file.")] = None
-    sizes: _Sizes = None
-    arguments: _Arguments = None
-    freeze: _Frozen = None
-    ranges: _Ranges = None
-    assume: _Assume = None
-    unproven: _Unproven = None
-    offload: _Mode = _Offload.auto
-    lnc: _Cores = None
-    max_instructions: MaxInstructions = None
-    target: Annotated[
-        str, typer.Option(metavar=_TARGETS, help="The machine to model; see `gpsimd target`.")
-    ] = "trn3"
-    pipeline: Annotated[
-        str | None, typer.Option(metavar="PASSES", help="Run these instead: 'a,b{x=1},c'.")
-    ] = None
-    load_pass: Annotated[
-        list[str] | None, repeated("--load-pass", "FILE.py", "Use the passes that it defines.")
-    ] = None
-    print_pipeline: Annotated[
-        bool, typer.Option("--print-pipeline", help="Print the passes and stop. Needs no FILE.")
-    ] = False
-    print_ir_after: Annotated[
-        list[str] | None, repeated("--print-ir-after", "PASS", "Print the IR after it, to stderr.")
-    ] = None
-    print_ir_after_all: Annotated[
-        bool, typer.Option("--print-ir-after-all", help="Print the IR after every pass.")
-    ] = False
-    time_passes: Annotated[
-        bool, typer.Option("--time-passes", help="Print the time of every step, to stderr.")
-    ] = False
-    as_json: AsJson = False
-    debug: Debug = False
-
-    def kernel_file(self) -> str:
-        """Or else prints the pipeline and exits, if that is all that was asked for."""
-        if self.print_pipeline:
-            with users_output_aside():
-                text = gpsimd_compiler.pipeline_text(
-                    self.pipeline, passes=self.load_pass or (), offload=self.offload.value
-                )
-            print(json.dumps({"pipeline": text}) if self.as_json else text)
-            raise typer.Exit
-        if self.file is None:
-            raise InputError("expected a kernel FILE, found none", fix="see --help")
-        return self.file
-
-
 def _compile(
-    compiler: Callable[..., _Result], file: str, options: _Options, verify: bool
+    compiler: Callable[..., _Result], file: str, options: CompileOptions, verify: bool
 ) -> _Result:
     sizes, arguments = parse_inputs(options.sizes, options.arguments)
     printed = [name for names in options.print_ir_after or () for name in names.split(",")]
@@ -164,12 +86,15 @@ def _compile(
         )
 
 
-@app.command("compile")
-@sharing(_Options)
+@app.command("compile", short_help="Offload what wins, and write a verified output folder.")
+@sharing(CompileOptions)
 def compile_command(
-    options: _Options,
+    options: CompileOptions,
     output: Annotated[
-        Path | None, typer.Option("-o", "--output", metavar="DIR", help="By default build/FILE.")
+        Path | None,
+        typer.Option(
+            "-o", "--output", metavar="DIR", help="By default build/ and FILE's name without .py."
+        ),
     ] = None,
     no_verify: Annotated[bool, typer.Option("--no-verify", help="Do not run the result.")] = False,
     buckets: Annotated[
@@ -193,9 +118,9 @@ def compile_command(
     show_compiled(result, folder, options.as_json)
 
 
-@app.command("explain")
-@sharing(_Options)
-def explain(options: _Options) -> None:
+@app.command("explain", short_help="Say what would be offloaded, and why. Writes nothing.")
+@sharing(CompileOptions)
+def explain(options: CompileOptions) -> None:
     """List each region with its source lines, decision, reason and price. Writes nothing."""
     file = options.kernel_file()
     show_explained(_compile(gpsimd_compiler.compile, file, options, verify=False), options.as_json)
@@ -215,7 +140,7 @@ def _save(path: Path, result: Simulation) -> None:
     write_file(path, npz_bytes(result.arrays))
 
 
-@app.command()
+@app.command(short_help="Run a kernel or folder, and compare with its reference.")
 def run(
     target: Annotated[
         str, typer.Argument(metavar="FILE|DIR", help="A kernel file or output folder.")
@@ -228,12 +153,17 @@ def run(
         Path | None, typer.Option(metavar="IN.npz", help="Arguments that override make_inputs.")
     ] = None,
     save: Annotated[Path | None, typer.Option(metavar="OUT.npz", help="Store the results.")] = None,
-    sizes: _Sizes = None,
-    arguments: _Arguments = None,
-    offload: _Mode = _Offload.auto,
-    lnc: _Cores = None,
+    sizes: Sizes = None,
+    arguments: Arguments = None,
+    offload: Mode = Offload.auto,
+    lnc: Cores = None,
     max_instructions: MaxInstructions = None,
-    toolchain: Toolchain = None,
+    toolchain: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PATH", help="With --on device, use this copy of the paper's toolchain."
+        ),
+    ] = None,
     write_device_registers: WriteRegisters = False,
     as_json: AsJson = False,
     debug: Debug = False,
@@ -283,9 +213,9 @@ def run(
         raise typer.Exit(CheckError.exit_status)
 
 
-@app.command("target")
+@app.command("target", short_help="Print a target's numbers, with their sources.")
 def target_command(
-    target: Annotated[str, typer.Argument(metavar=f"[{_TARGETS}]")] = "trn3", debug: Debug = False
+    target: Annotated[str, typer.Argument(metavar=f"[{TARGETS}]")] = "trn3", debug: Debug = False
 ) -> None:
     """Print a target's numbers with their sources, as a file for --target."""
     from gpsimd_compiler.target.file import describe_target

@@ -30,7 +30,7 @@ def _show(result: Any, as_json: bool) -> None:
         print(result)
 
 
-@app.command()
+@app.command(short_help="Show a NEFF's target, packaging and subgraphs.")
 def info(file: _Neff, as_json: AsJson = False, debug: Debug = False) -> None:
     """Show the target, the packaging, and the slots, markers and operators of each subgraph."""
     _show(neff.info(file), as_json)

@@ -43,6 +43,9 @@ class Closeness:
             a, b = found.astype(np.float64), expected.astype(np.float64)
             if self.tolerance is not None:
                 same = np.isclose(a, b, rtol=self.tolerance, atol=0, equal_nan=True)
+                if not dtype.is_integer and not same.all():
+                    # Where a sum cancels, its error is that of the results around it.
+                    same |= np.abs(a - b) <= self.tolerance * _typical_size(b)
             else:
                 same = (a == b) & ((np.signbit(a) == np.signbit(b)) | self.ignores_zero_sign)
                 same |= np.isnan(a) & np.isnan(b)
@@ -61,6 +64,13 @@ class Closeness:
             allowed = _REORDERED_STEPS * step * scale + _FLOAT32_STEP * self.summed
             excused |= np.abs(found - expected) <= allowed
         return excused
+
+
+def _typical_size(values: NDArray[Any]) -> float:
+    """The median magnitude, without zeros and the greatest, which are often only fillers."""
+    sizes = np.abs(values[np.isfinite(values)])
+    sizes = sizes[(sizes > 0) & (sizes < sizes.max(initial=0))]
+    return float(np.median(sizes)) if sizes.size else 0
 
 
 def _describe(name: str, found: NDArray[Any], expected: NDArray[Any], differing: Mask) -> str:

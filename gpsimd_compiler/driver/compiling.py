@@ -20,12 +20,13 @@ from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.hand_written import HandWritten, check_fit
 from gpsimd_compiler.driver.job import Job
+from gpsimd_compiler.driver.original import Original
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.driver.two_cores import CoreReport, combined
-from gpsimd_compiler.driver.verification import Original, verify
+from gpsimd_compiler.driver.verification import verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.recorder import rehearsing
 from gpsimd_compiler.frontend.tracer import trace

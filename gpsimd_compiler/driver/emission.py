@@ -6,8 +6,11 @@ user's file where they can. Otherwise the inputs are stored, and the original is
 
 from __future__ import annotations
 
+import ast
 import inspect
 import json
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -80,10 +83,13 @@ def _container_text(path: str, leaves: list[str]) -> str:
     return f"types.SimpleNamespace({', '.join(items)})" if is_object else f"{{{', '.join(items)}}}"
 
 
-def _converted(job: Job) -> list[tuple[str, str]]:
-    """The arguments that `make_inputs` gives as tensors or in 64 bits, and their types in NKI."""
-    forms = job.file.forms if job.file is not None else {}
-    return [(k, form.dtype.name) for k, form in forms.items() if form and k not in job.given]
+def _converted(job: Job) -> Iterator[tuple[str, str, Sequence[object]]]:
+    """What `make_inputs` gives as tensors or in 64 bits: argument, type in NKI, keys inside it."""
+    for path, form in job.file.forms.items() if job.file is not None else ():
+        if form is not None and (name := re.split(r"[.\[]", path)[0]) not in job.given:
+            steps = steps_of(path, name)
+            keys = [step[1:] if step[0] == "." else ast.literal_eval(step[1:-1]) for step in steps]
+            yield name, form.dtype.name, keys
 
 
 def _module_name(job: Job) -> str | None:
@@ -123,7 +129,7 @@ def _harness(
         "harness.py.jinja",
         original=original,
         module=_module_name(job),
-        converted=_converted(job),
+        converted=list(_converted(job)),
         name=job.file.name if job.file is not None else "kernel",
         is_rewritten=bool(calls(kernel)),
         has_make_inputs=job.makes_inputs,

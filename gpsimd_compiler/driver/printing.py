@@ -10,6 +10,8 @@ from xdsl.dialects.builtin import CallSiteLoc, FileLineColLoc
 from xdsl.ir import Attribute, Operation
 from xdsl.printer import Printer
 
+from gpsimd_compiler.dialects import nki
+
 
 @dataclass(eq=False, repr=False)
 class ReadablePrinter(Printer):
@@ -23,6 +25,18 @@ class ReadablePrinter(Printer):
             return super().print_string(text, indent=indent)
         self._current_column += len(text)
         self.stream.write(text)
+
+    def print_op(self, op: Operation) -> None:
+        """The same text as xDSL's, without its checks for what these ops never are."""
+        is_special = self.print_generic_format or op.regions or self.diagnostic.op_messages
+        if is_special or not isinstance(op, nki.InstructionOp | nki.AllocOp):
+            return super().print_op(op)
+        self._print_results(op)
+        self.print_string(op.name)
+        op.print(self)
+        if self.print_debuginfo:
+            self.print_string(" ")
+            self.print_attribute(op.location)
 
     def print_string_literal(self, string: str) -> None:
         if string.isprintable() and {'"', "\\"}.isdisjoint(string):

@@ -14,7 +14,7 @@ from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.driver.job import Job
-from gpsimd_compiler.driver.verification import Original
+from gpsimd_compiler.driver.original import Original
 from gpsimd_compiler.frontend.tracer import TensorSpec
 from gpsimd_compiler.passes.analysis.samples import give_samples
 

@@ -1,10 +1,10 @@
-"""Running a kernel file or an output folder."""
+"""Running a kernel file or an output folder, and comparing with its reference."""
 
 from __future__ import annotations
 
 import inspect
 import tempfile
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -12,97 +12,34 @@ from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.parser import Parser
-from xdsl.universe import Universe
-from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
-from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.arrays import converted
 from gpsimd_compiler.driver.comparison import (
     Closeness,
-    is_comparable,
     reference_difference,
     rewrite_difference,
-    unspecified_note,
 )
 from gpsimd_compiler.driver.compiling import compile_job
 from gpsimd_compiler.driver.emission import KERNEL, PROGRAM
+from gpsimd_compiler.driver.execution import as_simulation, execute, has_calls
 from gpsimd_compiler.driver.folder import dump
-from gpsimd_compiler.driver.hand_written import expect_sources
 from gpsimd_compiler.driver.job import Inputs, Job, check_ranges
-from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
+from gpsimd_compiler.driver.operator_calls import with_hbm_table
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.verification import closeness_of
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.tracer import python_function
-from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.hazards import device_warnings
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.plan_file import PLAN, Plan
 from gpsimd_compiler.results import Level, Simulation
-from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import Execution, Interpreter
-from gpsimd_compiler.sim.operators import OperatorLibrary
-from gpsimd_compiler.sim.operators.running import Counts
 from gpsimd_compiler.structures import TensorSpec, tensors_in
-
-
-def _read_program(path: Path) -> ModuleOp:
-    context = Context()
-    for name, dialect in Universe.get_multiverse().all_dialects.items():
-        context.register_dialect(name, dialect)
-    try:
-        module = Parser(context, path.read_bytes(), str(path)).parse_module()
-        module.verify()
-    except (OSError, DiagnosticException, ParseError) as error:
-        raise InputError(
-            f"the interpreter runs operators from their IR, which cannot be read: {error}",
-            where=SourceLine(str(path)),
-            fix="run the C++ with --on host",
-        ) from error
-    return module
-
-
-def _has_calls(module: ModuleOp) -> bool:
-    return bool(calls(nki.kernels(module)[0]))
-
-
-def _execute(
-    module: ModuleOp, file: KernelFile | None, inputs: Inputs, on: Level
-) -> tuple[Execution, Counts | None]:
-    """The results, and on xtensa what the operators took."""
-    programs = nki.kernels(module)
-    if not calls(kernel := programs[0]):
-        return Interpreter(*programs).run(inputs), Counts(0, 0) if on == "xtensa" else None
-    if file is None:
-        raise InputError("a kernel with gp.call needs its file, beside which its operators lie")
-    map_tensors(kernel, file.hbm)
-    interpreter, inputs = Interpreter(kernel), with_hbm_table(inputs, file.hbm)
-    where = source_line(calls(kernel)[0])
-    if on == "interpreter" and not file.is_generated:
-        raise InputError(
-            f"the interpreter cannot run '{calls(kernel)[0].callee}', which is hand-written C++",
-            where=where,
-            fix="run it with --on host or --on xtensa",
-        )
-    if on == "interpreter":
-        return interpreter.run(
-            inputs, ir.call_handler(_read_program(file.path.with_name(PROGRAM)))
-        ), None
-    if not file.is_generated:
-        expect_sources(file, where)
-    with OperatorLibrary.build(file.sources, on, cflags=file.cflags) as library:
-        library.costs = target_of(kernel).cycles
-        execution = interpreter.run(inputs, compiled := CompiledCalls(library))
-    return execution, Counts(compiled.instructions, compiled.cycles) if on == "xtensa" else None
 
 
 def job_for_run(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
@@ -111,29 +48,6 @@ def job_for_run(job: Job, seed: int, overrides: Mapping[str, object]) -> Job:
     inputs = replace(job, given=shapes).sample(seed)
     values = {name: value for name, value in overrides.items() if name not in shapes}
     return replace(job, given=inputs | converted(values, inputs), sizes={}, file=None)
-
-
-def _simulation(
-    on: Level,
-    execution: Execution,
-    counts: Counts | None,
-    compared: bool,
-    mismatch: str | None,
-    hazards: Sequence[str] = (),
-) -> Simulation:
-    note = unspecified_note(execution.outputs)
-    return Simulation(
-        on=on,
-        outputs=[np.array(output.values) for output in execution.outputs],
-        written={name: result.values for name, result in execution.written.items()},
-        matches_reference=mismatch is None
-        if compared and is_comparable(execution.outputs)
-        else None,
-        mismatch=mismatch,
-        instructions=counts.instructions if counts is not None else None,
-        cycles=counts.cycles if counts is not None else None,
-        warnings=(*hazards, *filter(None, [note])),
-    )
 
 
 @contextmanager
@@ -160,9 +74,9 @@ def run_job(
     inputs, module = fixed.inputs, fixed.module()
     is_generated = job.file is not None and job.file.is_generated
     hazards = [] if is_generated else device_warnings(nki.kernels(module))
-    on = on or ("host" if _has_calls(module) else "interpreter")
-    if on == "interpreter" or _has_calls(module) or fixed.core_count > 1:
-        execution, counts = _execute(module, job.file, inputs, on)
+    on = on or ("host" if has_calls(module) else "interpreter")
+    if on == "interpreter" or has_calls(module) or fixed.core_count > 1:
+        execution, counts = execute(module, job.file, inputs, on)
     else:
         with staged(
             compile_job(fixed, Pipeline.standard(offload), verifying=False).files
@@ -170,15 +84,15 @@ def run_job(
             file = load_kernel_file(folder / KERNEL)
             given = with_hbm_table(inputs, file.hbm)
             module = replace(fixed, kernel=file.kernel, given=given).module()
-            execution, counts = _execute(module, file, inputs, on)
+            execution, counts = execute(module, file, inputs, on)
     if job.file is None or job.file.reference is None or not compare:
-        return _simulation(on, execution, counts, False, None, hazards)
+        return as_simulation(on, execution, counts, False, None, hazards)
     specified = [output.defined for output in execution.outputs]
-    closeness = replace(closeness_of(job), assumed=job.allowed if _has_calls(module) else ())
+    closeness = replace(closeness_of(job), assumed=job.allowed if has_calls(module) else ())
     mismatch = reference_difference(
         execution.outputs, job.file.expected(inputs), closeness, specified
     )
-    return _simulation(on, execution, counts, True, mismatch, hazards)
+    return as_simulation(on, execution, counts, True, mismatch, hazards)
 
 
 def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
@@ -247,9 +161,9 @@ def run_folder(
         replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
     )
     check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
-    execution, counts = _execute(fixed.module(), file, inputs, on)
+    execution, counts = execute(fixed.module(), file, inputs, on)
     if file.reference is None or not compare:
-        return _simulation(on, execution, counts, False, None)
+        return as_simulation(on, execution, counts, False, None)
 
     closeness = Closeness() if plan.data["sites"] else closeness_of(job)
     expected = file.expected(inputs)
@@ -272,7 +186,7 @@ def run_folder(
             pairs = zip(execution.outputs, original.outputs, strict=False)
             outputs = [replace(theirs, values=ours.values) for ours, theirs in pairs]
             execution = replace(execution, outputs=outputs)
-    result = _simulation(on, execution, counts, True, mismatch)
+    result = as_simulation(on, execution, counts, True, mismatch)
     if mismatch is None and any(site.get("hand_written") for site in plan.data["sites"]):
         return against_users_reference(result, execution, fixed, file, plan)
     return result
@@ -309,7 +223,7 @@ def run_original(fixed: Job, file: KernelFile, plan: Plan) -> Execution | None:
     """None if the folder has only a kernel with generated calls."""
     if (function := file.namespace.get("original_kernel")) is None:
         module = fixed.module()
-        return None if _has_calls(module) else Interpreter(*nki.kernels(module)).run(fixed.inputs)
+        return None if has_calls(module) else Interpreter(*nki.kernels(module)).run(fixed.inputs)
     original = replace(fixed, kernel=function, given=_original_inputs(fixed, plan))
     file = replace(file, hbm=()) if plan.data["added_arguments"] else file
-    return _execute(original.module(), file, original.inputs, "host")[0]
+    return execute(original.module(), file, original.inputs, "host")[0]

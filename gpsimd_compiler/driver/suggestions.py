@@ -48,8 +48,10 @@ def _freezable(job: Job, kernel: nki.KernelOp) -> list[str]:
         and nki.tensor_type(tensor).bytes <= LARGEST_READ_BYTES
         and _is_table(name, kernel)
     ]
-    if not tables or not job.makes_inputs or job.is_large:
+    if not tables or not job.makes_inputs:
         return tables
+    if job.is_large:
+        return []  # Only a second sample could show that a table stays the same.
     other = job.sample(1)
     return [name for name in tables if same_bytes(job.inputs[name], other[name])]
 

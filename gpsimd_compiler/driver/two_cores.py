@@ -13,10 +13,10 @@ from gpsimd_compiler.driver.deciding import decide, decided_ns
 from gpsimd_compiler.driver.emission import Files
 from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.job import Job
+from gpsimd_compiler.driver.original import Original
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.suggestions import suggestions
-from gpsimd_compiler.driver.verification import Original
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.results import Compilation, Declined
 

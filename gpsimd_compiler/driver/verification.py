@@ -3,21 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
-from dataclasses import dataclass, field
-from functools import cached_property
 
-import numpy as np
-from numpy.typing import NDArray
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
-from gpsimd_compiler.diagnostics import CheckError, InputError
-from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.diagnostics import CheckError
+from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
-from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.rules import violations
 from gpsimd_compiler.driver.comparison import (
     Closeness,
@@ -32,98 +26,31 @@ from gpsimd_compiler.driver.operator_calls import (
     map_tensors,
     with_hbm_table,
 )
+from gpsimd_compiler.driver.original import Original, arbitrary_results
 from gpsimd_compiler.driver.samples import Sample, samples
-from gpsimd_compiler.driver.unevaluated import Numbering, with_arbitrary_results
+from gpsimd_compiler.driver.unevaluated import with_arbitrary_results
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written, relied_on
-from gpsimd_compiler.passes.hazards import device_warnings
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler, Execution, Interpreter
-from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.steps import step
 
 _OUR_FAULT = "this is a bug in gpsimd-compiler; please report it, and use --offload never meanwhile"
-_UNWRITTEN_INPUT = "to be fully written before the call"
+
+# A kernel without calls stays the user's own source, so a run can find no fault of ours in it.
+_MOST_WORK_REPEATED, _MOST_WORK = 10**9, 15 * 10**9
+_NOT_RUN = (
+    "nothing is offloaded and the kernel is very large, so it was not run; "
+    "`gpsimd run` runs it, and compares it with its reference"
+)
 
 
 def closeness_of(job: Job) -> Closeness:
     """How near a kernel must come to the user's own `reference`."""
     tolerance = job.file.tolerance if job.file is not None else None
     return Closeness(tolerance, ignores_zero_sign=Assumption.MASKED_IS_ZERO in job.allowed)
-
-
-def _arbitrary(seed: int | None, numbers: Mapping[Operation, int]) -> Arbitrary | None:
-    return None if seed is None else Arbitrary(seed, numbers)
-
-
-@dataclass
-class Original:
-    """What must be noted of the user's kernel before the passes change it."""
-
-    interpreter: Interpreter
-    broken_rules: Counter[str]
-    numbering: Numbering
-    warnings: list[str] = field(default_factory=list[str])
-    file: KernelFile | None = None
-    """Only if the kernel has hand-written calls. They run on the host."""
-    fills_inputs: bool = True
-    """False once a hand-written call was seen to take a tile that is not fully written."""
-    overwriting: InputError | None = None
-    """Set once a hand-written operator was seen to change a tile that is only its input."""
-    _built: ExitStack = field(default_factory=ExitStack)
-
-    @staticmethod
-    def of(*programs: nki.KernelOp, file: KernelFile | None = None) -> Original:
-        ops = (op for program in programs for op in program.walk())
-        rules = Counter(rule for op in ops for rule in violations(op))
-        with step("look for hazards"):
-            warnings = device_warnings(programs)
-        return Original(Interpreter(*programs), rules, Numbering(programs), warnings, file)
-
-    @cached_property
-    def _calls(self) -> CompiledCalls:
-        assert self.file is not None
-        with step("build the hand-written C++"):
-            library = OperatorLibrary.build(self.file.sources, "host", cflags=self.file.cflags)
-        return CompiledCalls(self._built.enter_context(library))
-
-    def _call(self, op: gpsimd.CallOp, memory: Mapping[SSAValue, NDArray[np.uint8]]) -> None:
-        written = {tile.tensor for tile in op.outs}
-        kept = {n: memory[t.tensor].copy() for n, t in enumerate(op.ins) if t.tensor not in written}
-        self._calls(op, memory)
-        for number, before in kept.items():
-            if not np.array_equal(before, memory[op.ins[number].tensor]):
-                self.overwriting = InputError(
-                    f"expected '{op.callee}' only to read its input {number}, but it writes there, "
-                    "so the instructions around it cannot be moved safely",
-                    where=source_line(op),
-                    fix="list that tile in outs as well, or pass --offload never",
-                )
-
-    def run(self, inputs: Inputs, seed: int | None = None) -> Execution:
-        """`seed` is for the results of the instructions that are not evaluated."""
-
-        def run(call: CallHandler | None = None, strict: bool = False) -> Execution:
-            arbitrary = _arbitrary(seed, self.numbering.numbers)
-            return self.interpreter.run(inputs, call, strict_calls=strict, arbitrary=arbitrary)
-
-        if self.file is None:
-            return run()
-        inputs = with_hbm_table(inputs, self.file.hbm)
-        try:
-            return run(self._call, self.fills_inputs)
-        except CheckError as error:
-            if _UNWRITTEN_INPUT not in error.message:
-                raise
-            # The operator may never read those bytes, which only its author knows.
-            self.fills_inputs = False
-            self.warnings.append(f"{error.where or 'kernel'}: {error.message}")
-        return run(self._call)
-
-    def close(self) -> None:
-        self._built.close()
 
 
 def _check_rules(emitted: KernelFile, inputs: Inputs, original: Original) -> None:
@@ -196,6 +123,9 @@ def verify(
     job: Job, original: Original, program: ModuleOp, emitted: KernelFile | None
 ) -> list[str]:
     """Returns the evidence levels that were reached. `emitted` is None if nothing was offloaded."""
+    if emitted is None and original.work > _MOST_WORK:
+        original.warnings.append(_NOT_RUN)
+        return []
     levels: dict[str, Callable[[Sample], Execution]] = {}
     assumed = [name for kernel in nki.kernels(program) for name in relied_on(kernel)]
     with ExitStack() as stack:
@@ -222,7 +152,7 @@ def verify(
                     sample.inputs | added,
                     handler,
                     strict_calls=original.fills_inputs,
-                    arbitrary=_arbitrary(sample.arbitrary, numbers),
+                    arbitrary=arbitrary_results(sample.arbitrary, numbers),
                 )
 
             if not all(map(is_hand_written, sites)):
@@ -233,7 +163,10 @@ def verify(
 
         failures: list[CheckError | None] = []
         has_reference = job.file is not None and job.file.reference is not None
-        is_one_run_enough = not (levels or has_reference or _depends_on_values(program))
+        is_one_run_enough = not levels and (
+            original.work > _MOST_WORK_REPEATED
+            or not (has_reference or _depends_on_values(program))
+        )
         makes_up_results = bool(levels and original.numbering.names)
         for sample in with_arbitrary_results(samples(job)) if makes_up_results else samples(job):
             if emitted is None and not sample.is_users and None in failures:

@@ -17,7 +17,7 @@ from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.older_spellings import OLDER_SPELLINGS, Call
 from gpsimd_compiler.frontend.recorder import recorder
 from gpsimd_compiler.frontend.replica_groups import ReplicaGroup
-from gpsimd_compiler.frontend.scheduling import NkiInstruction, issue
+from gpsimd_compiler.frontend.scheduling import REHEARSED, NkiInstruction, issue
 from gpsimd_compiler.frontend.tensor import NkiTensor, VirtualRegister, as_tensor
 from gpsimd_compiler.frontend.values import as_integer, as_literal, items_of, plain
 
@@ -42,9 +42,10 @@ def record(instruction: str, /, *positional: object, **keywords: object) -> NkiI
     """Appends `nisa.<instruction>(*positional, **keywords)` to the trace."""
     signature = INSTRUCTIONS[instruction]
     spelled = _spelled(signature)
+    if (active := recorder()).is_rehearsal:
+        active.spend_instruction()
+        return REHEARSED
     given = bind(spelled, signature.names, signature.required, positional, keywords)
-    if recorder().is_rehearsal:
-        given = {"name": given.get("name")}  # Only a schedule ever looks back at an instruction.
     op = nki.instruction(instruction, **as_arguments(signature, given, spelled))
     return issue(op, spelled)
 

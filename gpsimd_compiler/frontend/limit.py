@@ -66,7 +66,8 @@ class Budget:
         if self._error is not None:
             raise self._error
 
-    def spend(self, op: Operation) -> None:
+    def spend(self, op: Operation | None) -> None:
+        """None stands for an instruction."""
         if self._error is not None:
             self._force_out()
         if isinstance(op, nki.AllocOp | nki.ConstantOp):

@@ -25,7 +25,7 @@ _IS_REHEARSAL = ContextVar("is_rehearsal", default=False)
 def rehearsing() -> Generator[None]:
     """For learning whether the Python of a kernel that was already traced runs in another place.
 
-    The ops of a trace in here are not checked and may lack arguments, so its IR is of no use.
+    The ops of a trace in here are not checked and most are left out, so its IR is of no use.
     """
     token = _IS_REHEARSAL.set(True)
     try:
@@ -73,6 +73,10 @@ class Recorder:
         self._blocks[-1].add_op(op)
         return op
 
+    def spend_instruction(self) -> None:
+        """Counts one that a rehearsal leaves out."""
+        self._budget.spend(None)
+
     def open_loop(
         self, kind: type[nki.LoopOp], arguments: nki.Arguments, spelled: str
     ) -> nki.LoopOp:
@@ -98,7 +102,7 @@ class Recorder:
     def _verify(self, op: Operation, spelled: str) -> None:
         if not isinstance(op, nki.AllocOp):
             verify(op, spelled)
-        elif (key := (op.results[0].type, *op.properties.items())) not in self._valid_allocations:
+        elif (key := (op.tensor.type.data, *op.properties.items())) not in self._valid_allocations:
             verify(op, spelled)
             self._valid_allocations.add(key)
 

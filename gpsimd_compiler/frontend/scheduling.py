@@ -31,9 +31,9 @@ _ISSUED: WeakKeyDictionary[Recorder, _Issued] = WeakKeyDictionary()
 
 
 def _issued() -> _Issued:
-    if (active := recorder()) not in _ISSUED:
-        _ISSUED[active] = _Issued()
-    return _ISSUED[active]
+    if (issued := _ISSUED.get(active := recorder())) is None:
+        issued = _ISSUED[active] = _Issued()
+    return issued
 
 
 class NkiInstruction:
@@ -51,7 +51,7 @@ class NkiInstruction:
         return scope is not None and scope.is_ancestor(self._op) and producer._number < self._number
 
     def depends_on(self, *producers: object) -> NkiInstruction:
-        for producer in producers:
+        for producer in () if recorder().is_rehearsal else producers:
             if not isinstance(producer, NkiInstruction) or producer._op is self._op:
                 raise InputError(
                     f"expected another instruction to depend on, found {describe(producer)}",
@@ -65,6 +65,10 @@ class NkiInstruction:
                 )
             schedule.add_edge(self._op, producer._op, producer._number)
         return self
+
+
+REHEARSED = NkiInstruction(nki.instruction("rank_id"), 0)
+"""Stands for every instruction that a rehearsal leaves out."""
 
 
 def issue(op: Operation, spelled: str) -> NkiInstruction:
@@ -115,7 +119,7 @@ def scheduled(function: Callable[..., Any], edges: object) -> Callable[..., Any]
         first = issued_count()
         result = function(*positional, **keywords)
         named = _named_since(first)
-        for consumer, producers in pairs:
+        for consumer, producers in () if recorder().is_rehearsal else pairs:
             names = [producers] if (listed := items_of(producers)) is None else listed
             for later in _called(named, consumer):
                 later.depends_on(*(each for name in names for each in _called(named, name)))

@@ -7,10 +7,10 @@ import threading
 from collections.abc import Callable, Generator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from types import ModuleType
 from typing import Any, NoReturn
 
-from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend import collectives, isa, language
 from gpsimd_compiler.frontend.errors import MissingName, legacy_nki, suggestion
@@ -47,17 +47,10 @@ def jit(fn: Callable[..., Any] | None = None, **_options: object) -> Any:
     return jit if fn is None else fn if isinstance(fn, Kernel) else Kernel(fn)
 
 
-def simulate(kernel: object) -> Callable[..., NoReturn]:
-    """It can be imported and set up, as files with a test at the bottom do."""
+def simulate(kernel: object) -> Callable[..., object]:
+    from gpsimd_compiler.frontend.simulation import simulated  # It traces, which needs this module.
 
-    def run(*_positional: object, **_keywords: object) -> NoReturn:
-        name = getattr(kernel, "__name__", "a kernel")
-        raise InputError(
-            f"expected a kernel to be only defined here, found nki.simulate running {name}",
-            fix='move the call under `if __name__ == "__main__":`, or use `gpsimd run`',
-        )
-
-    return run
+    return partial(simulated, kernel)
 
 
 class StandIn(ModuleType):

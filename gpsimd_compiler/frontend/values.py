@@ -22,7 +22,7 @@ def plain(value: object) -> object:
 
 def items_of(value: object) -> Sequence[object] | None:
     """The items of a list or a tuple, or None for anything else."""
-    return cast(Sequence[object], value) if isinstance(value, list | tuple) else None
+    return cast("Sequence[object]", value) if isinstance(value, list | tuple) else None
 
 
 def as_literal(value: object) -> nki.Literal:
@@ -48,6 +48,8 @@ def as_integer(value: object, what: str) -> int:
 
 def as_integers(value: object, what: str) -> tuple[int, ...]:
     items = items_of(value)
+    if items is not None and all(type(item) is int for item in items):
+        return tuple(cast("Sequence[int]", items))
     return tuple(as_integer(item, what) for item in ([value] if items is None else items))
 
 
@@ -73,6 +75,8 @@ def as_dtype(value: object, what: str = "dtype") -> DType:
 
 
 def as_buffer(value: object) -> nki.Buffer:
+    if isinstance(value, nki.Buffer):
+        return value
     name = value.name if isinstance(value, Enum) else value
     if not isinstance(name, str) or name not in nki.Buffer.__members__:
         raise InputError(

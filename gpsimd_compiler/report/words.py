@@ -64,11 +64,11 @@ def chain_engines(chain: Chain) -> str:
 
 def verdict(run: Simulation) -> str:
     counted = f" in {run.instructions:,} operator instructions" if run.instructions else ""
-    if run.cycles:
-        counted += f" ({run.cycles:,} modelled cycles)"
+    if run.modelled_cycles:
+        counted += f" ({run.modelled_cycles:,} modelled cycles)"
     outcome = {
         True: "The results match the reference.",
         False: f"The results DIFFER from the reference: {run.mismatch}.",
-        None: "There is no reference to compare with.",
+        None: f"{run.uncompared.capitalize()}.",
     }[run.matches_reference]
     return f"Ran on {run.on}{counted}. {outcome}"

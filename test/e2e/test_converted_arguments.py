@@ -147,3 +147,21 @@ def test_only_exact_conversions(values, dtype, like, result):
         return
     narrow = as_argument("x", array, like)
     assert narrow.dtype.name == result and narrow.astype(dtype).tobytes() == array.tobytes()
+
+
+def test_the_folder_converts_arrays_inside_other_arguments(tmp_path):
+    text = """
+    import collections, types
+    Pair = collections.namedtuple("Pair", "rows scale")
+    def kernel(held):
+        x = held["a"][1].pair.rows
+        nisa.dma_copy(out := nl.ndarray(x.shape, x.dtype, buffer=nl.shared_hbm), x)
+        return out
+    def make_inputs(rng):
+        pair = Pair(rng.integers(0, 99, (2, 4)), 2)
+        return {"held": {"a": (0, types.SimpleNamespace(pair=pair))}}
+    """
+    gc.compile(write(tmp_path / "k.py", text)).save(out := tmp_path / "out")
+    make_inputs = gc.load(out / "kernel.py").make_inputs
+    first, second = (make_inputs(np.random.default_rng(n))["held"]["a"][1].pair for n in (0, 1))
+    assert first.rows.dtype == np.int32 and not np.array_equal(first.rows, second.rows)

@@ -4,6 +4,7 @@ import pytest
 
 import gpsimd_compiler
 from gpsimd_compiler.driver import emission
+from gpsimd_compiler.report import verdict
 
 SOURCE = """\
 import nki
@@ -47,6 +48,7 @@ def test_it_compiles_says_how_it_was_verified_and_is_not_held_to_its_reference(s
     assert "rand_set_state, rng, so the sites were verified with" in result.warnings[-1]
     for run in (result.simulate(), gpsimd_compiler.simulate(source)):
         assert run.matches_reference is None and run.mismatch is None
+        assert "No result was evaluated" in verdict(run)
 
 
 @pytest.mark.parametrize(

@@ -162,6 +162,9 @@ def compute(operator: str, notes: Notes, *operands: Floats) -> Floats:
     """One arithmetic operator, with one rounding."""
     if operator not in OPERATORS:
         raise Unspecified(f"{operator} is not documented for this instruction")
+    if all(operand.either_zero is None for operand in operands):
+        result = _compute(operator, notes, tuple(operand.values for operand in operands))
+        return result.spoiled(*(operand.undefined for operand in operands))
     first, *others = (
         _compute(operator, notes, reading)
         for reading in product(*(operand.readings() for operand in operands))

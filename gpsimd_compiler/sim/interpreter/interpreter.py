@@ -185,8 +185,9 @@ def _last_uses(kernel: nki.KernelOp) -> dict[Operation, list[Owner]]:
     """The tensors that are dead after each op, so that a long kernel needs little memory."""
     last: dict[Owner, Operation] = {}
     for op in irregular.standing_ops(kernel):
-        for inner in op.walk():
-            last.update((value, op) for value in (*inner.operands, *inner.results))
+        for inner in op.walk() if op.regions else (op,):
+            for value in (*inner.operands, *inner.results):
+                last[value] = op
     for parameter in kernel.body.block.args:
         last.pop(parameter, None)
     dead: dict[Operation, list[Owner]] = {}

@@ -18,7 +18,7 @@ from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
 from gpsimd_compiler.sim.interpreter.floats import Floats, from_float32, to_float32
 from gpsimd_compiler.sim.interpreter.notes import Notes
 from gpsimd_compiler.sim.interpreter.operands import Indexing, Operand, Owner
-from gpsimd_compiler.sim.interpreter.storage import UNDEFINED, UNWRITTEN, Storage
+from gpsimd_compiler.sim.interpreter.storage import FRESH, UNDEFINED, UNWRITTEN, Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array, Mask, Tile, in_each_byte, union
 
 CallHandler: TypeAlias = Callable[[gpsimd.CallOp, Mapping[SSAValue, NDArray[np.uint8]]], None]
@@ -207,7 +207,10 @@ class Machine:
 
         storage = self.storages[operand.owner]
         values = elements(storage.data).view(operand.dtype.numpy)
-        if storage.status is None or not (status := elements(storage.status)).any():
+        if storage.status is None:
+            return Tile(values)
+        status = elements(storage.status)
+        if not np.bitwise_or.reduce(status, axis=None) & in_each_byte(FRESH, layout.width):
             return Tile(values)
         unwritten = status & in_each_byte(UNWRITTEN, layout.width) != 0
         self.notes.doubt(unwritten, "reads memory that was never written")

@@ -27,6 +27,8 @@ class Home(NamedTuple):
 
     def distance(self, dense: int) -> int:
         """A distance within the dense tensor, as a distance within the storage."""
+        if self.layout.strides[0] == self.layout.shape[1]:
+            return dense
         rows, columns = divmod(abs(dense), self.layout.shape[1])
         return (rows * self.layout.strides[0] + columns) * (-1 if dense < 0 else 1)
 
@@ -50,8 +52,10 @@ class Indexing(NamedTuple):
         return Layout(first, (len(self.inside), *shape), (self.stride, *strides), width)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Operand:
+    """Never changed. A frozen class would take three times as long to make."""
+
     owner: Owner
     dtype: DType
     layout: Layout
@@ -86,12 +90,12 @@ class Placement:
             self._homes[tensor] = Home(type.buffer, rows * pitch, layout)
 
     def home(self, tensor: SSAValue) -> Home:
-        if tensor not in self._homes:
+        if (home := self._homes.get(tensor)) is None:
             type = nki.tensor_type(tensor)
-            pitch = type.partition_bytes
-            layout = Layout(0, (type.shape[0], pitch), (pitch, 1), 1)
-            self._homes[tensor] = Home(tensor, type.bytes, layout)
-        return self._homes[tensor]
+            rows, pitch = type.shape[0], type.partition_bytes
+            layout = Layout(0, (rows, pitch), (pitch, 1), 1)
+            home = self._homes[tensor] = Home(tensor, rows * pitch, layout)
+        return home
 
     def staged(self, view: nki.View) -> Operand:
         """The operand as an instruction sees it, inside `with_indirection`."""

@@ -60,7 +60,7 @@ def written_by(op: Operation) -> Iterator[nki.View | SSAValue]:
     """The views and registers that an op, or any op inside it, may write."""
     for inner in op.walk():
         if isinstance(inner, nki.ArgumentsOp):
-            yield from (a.target for a in inner.accesses() if nki.Effect.WRITE in a.effect)
+            yield from (a.target for a in inner.accesses() if a.effect is not nki.Effect.READ)
 
 
 def _decoded(argument: nki.Argument, placement: Placement) -> object:
@@ -70,12 +70,13 @@ def _decoded(argument: nki.Argument, placement: Placement) -> object:
 
 
 def _arguments(op: nki.InstructionOp, placement: Placement) -> dict[str, object]:
-    return {name: _decoded(argument, placement) for name, argument in op.arguments.items()}
+    given = {name: _decoded(argument, placement) for name, argument in op.given_arguments.items()}
+    return op.SIGNATURE.defaults | given
 
 
 def _instruction(op: nki.InstructionOp, placement: Placement) -> Callable[[Machine], None]:
     arguments = _arguments(op, placement)
-    written = [arguments[p.name] for p in op.SIGNATURE.parameters if nki.Effect.WRITE in p.effect]
+    written = [arguments[name] for name in op.SIGNATURE.written]
     outputs = [operand for operand in written if isinstance(operand, Operand)]
     if (evaluator := EVALUATORS.get(op.instruction)) is None:
         return unevaluated_step(op, placement)

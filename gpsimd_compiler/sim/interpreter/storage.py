@@ -31,8 +31,11 @@ class Storage:
 
     @staticmethod
     def fresh(size: int, dtype: DType) -> Storage:
-        data = np.full(size // dtype.size, fresh_bits(dtype)).view(np.uint8)
-        return Storage(data, np.full(size, FRESH, np.uint8))
+        filler = fresh_bits(dtype)
+        data, status = np.empty(size // dtype.size, filler.dtype), np.empty(size, np.uint8)
+        data.fill(filler)
+        status.fill(FRESH)
+        return Storage(data.view(np.uint8), status)
 
     @staticmethod
     def of_input(array: Array, *, writable: bool) -> Storage:
@@ -47,6 +50,12 @@ class Storage:
         if self.status is None:
             return np.zeros(layout.shape, np.bool_)
         return layout.over(self.status) & in_each_byte(bit, layout.width) != 0
+
+    def is_all(self, layout: Layout, status: int) -> bool:
+        """Whether every byte has exactly this status."""
+        if self.status is None:
+            return status == 0
+        return bool((layout.over(self.status) == in_each_byte(status, layout.width)).all())
 
     def mark(self, layout: Layout, bit: int) -> None:
         status = layout.over(self.tracked())

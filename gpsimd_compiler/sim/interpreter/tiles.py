@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +25,7 @@ def bits(values: Array) -> Array:
     return values.view(_UNSIGNED[values.itemsize])
 
 
+@cache
 def in_each_byte(byte: int, size: int) -> Array:
     return np.array(byte * (0x01010101 >> 8 * (4 - size)), _UNSIGNED[size])
 
@@ -70,6 +72,8 @@ class Tile(NamedTuple):
         return Tile(values, None if self.flags is None else move(self.flags))
 
     def reshaped(self, shape: tuple[int, ...]) -> Tile:
+        if shape == self.values.shape:
+            return self
         return self.moved(lambda array: array.reshape(shape))
 
 

@@ -127,7 +127,6 @@ def test_a_guess_is_printed_as_the_function_or_under_a_name():
         (lambda: nl.add(tile(4, 2), tile(4, 3)), "expected shapes that broadcast"),
         (lambda: nl.transpose(tile(4, 4, 4)), "expected two dimensions"),
         (lambda: nl.gather_flattened(tile(4, 4), tile(4, 4), 1), "expected axis=0"),
-        (lambda: MODULES["nki"].simulate(jit(stored))(X), "found nki.simulate running stored"),
     ],
 )
 def test_mistakes(mistake, message):

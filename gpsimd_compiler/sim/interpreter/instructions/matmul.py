@@ -9,8 +9,10 @@ from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.sim.interpreter.floats import Floats, compute, converted, to_float32
 from gpsimd_compiler.sim.interpreter.instructions.registry import evaluator
+from gpsimd_compiler.sim.interpreter.layouts import may_repeat
 from gpsimd_compiler.sim.interpreter.machine import Machine
 from gpsimd_compiler.sim.interpreter.notes import Unspecified
 from gpsimd_compiler.sim.interpreter.operands import Operand
@@ -57,13 +59,26 @@ def nc_matmul(
         None if right.undefined is None else np.asarray(right.undefined.any(axis=0)),
     )
     product = Floats(values.astype(np.float32), undefined)
-    if accumulate is None:
-        product = _inferred(machine, dst, product)
-    elif accumulate:
-        product = compute("add", machine.notes, machine.floats(dst), product)
-    machine.write_floats(dst, product)
-    machine.storages[dst.owner].mark(dst.layout, FROM_MATMUL)
+    storage = machine.storages[dst.owner]
+    if undefined is None and _plainly_adds(machine, dst, accumulate):
+        total = dst.layout.over(storage.data).view(np.float32)
+        total += product.values.reshape(dst.shape)
+    else:
+        if accumulate is None:
+            product = _inferred(machine, dst, product)
+        elif accumulate:
+            product = compute("add", machine.notes, machine.floats(dst), product)
+        machine.write_floats(dst, product)
+        storage.mark(dst.layout, FROM_MATMUL)
     machine.summed_into[cast(nki.InstructionOp, machine.op).view("dst").tensor].add(dst.layout)
+
+
+def _plainly_adds(machine: Machine, dst: Operand, accumulate: bool | None) -> bool:
+    """As most do: onto a float32 sum of earlier matmuls, all of it defined."""
+    if accumulate is None:
+        accumulate = isinstance(dst.owner, SSAValue) and machine.op not in machine.began_sum
+    is_plain = accumulate and dst.dtype is DType.float32 and not may_repeat(dst.layout)
+    return is_plain and machine.storages[dst.owner].is_all(dst.layout, FROM_MATMUL)
 
 
 def _inferred(machine: Machine, dst: Operand, product: Floats) -> Floats:
