@@ -53,7 +53,7 @@ class SourceFolder:
             raise InputError(
                 "expected a kernel for one core, found a launch on two",
                 where=SourceLine(str(path)),
-                fix="offload needs one core: build this kernel with AWS's compiler, "
+                fix="offload needs one core for now: build this kernel with AWS's compiler, "
                 "or compile it without kernel[2] or --lnc 2",
             )
         job = Job.of_file(file)
