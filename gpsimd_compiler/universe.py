@@ -26,6 +26,8 @@ _PASSES = (
     "raise-histograms",
     "raise-accumulations",
     "select-idioms",
+    "forward-scratch",
+    "drop-unread-lanes",
     "find-regions",
     "lift-regions",
     "merge-regions",
@@ -41,6 +43,9 @@ _PASSES = (
     "insert-calls",
     "coalesce-tiles",
     "merge-copies",
+    "join-loads",
+    "stack-gathers",
+    "absorb-gathers",
     "schedule-operators",
 )
 

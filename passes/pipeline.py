@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from xdsl.passes import ModulePass
 
+from gpsimd_compiler.passes.absorb_gathers import AbsorbGathers
 from gpsimd_compiler.passes.chunk_wide_regions import ChunkWideRegions
 from gpsimd_compiler.passes.coalesce_tiles import CoalesceTiles
+from gpsimd_compiler.passes.drop_unread_lanes import DropUnreadLanes
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.find_regions import FindRegions
+from gpsimd_compiler.passes.forward_scratch import ForwardScratch
 from gpsimd_compiler.passes.insert_calls import InsertCalls
+from gpsimd_compiler.passes.join_loads import JoinLoads
 from gpsimd_compiler.passes.lift_regions import LiftRegions
 from gpsimd_compiler.passes.map_hbm import MapHbm
 from gpsimd_compiler.passes.merge_copies import MergeCopies
@@ -26,6 +30,7 @@ from gpsimd_compiler.passes.schedule_operators import ScheduleOperators
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
 from gpsimd_compiler.passes.simplify_regions import SimplifyRegions
+from gpsimd_compiler.passes.stack_gathers import StackGathers
 
 
 def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
@@ -37,6 +42,8 @@ def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
         RaiseHistograms(),
         RaiseAccumulations(),
         SelectIdioms(offload),
+        ForwardScratch(),
+        DropUnreadLanes(),
         FindRegions(trim=offload != "always"),
         LiftRegions(),
         MergeRegions(),
@@ -56,5 +63,8 @@ REWRITING_PASSES: tuple[ModulePass, ...] = (
     InsertCalls(),
     CoalesceTiles(),
     MergeCopies(),
+    JoinLoads(),
+    StackGathers(),
+    AbsorbGathers(),
     ScheduleOperators(),
 )

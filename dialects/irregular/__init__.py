@@ -4,6 +4,7 @@ from xdsl.ir import Dialect
 
 from gpsimd_compiler.dialects.irregular.accumulate import AccumulateOp
 from gpsimd_compiler.dialects.irregular.compact import CompactOp
+from gpsimd_compiler.dialects.irregular.gather import GatherOp
 from gpsimd_compiler.dialects.irregular.histogram import HistogramOp
 from gpsimd_compiler.dialects.irregular.idiom import IdiomOp, idioms
 from gpsimd_compiler.dialects.irregular.lanes import (
@@ -41,17 +42,17 @@ from gpsimd_compiler.dialects.irregular.sort import SortOp
 
 __all__ = [
     "IRREGULAR", "AccumulateOp", "CheckedIndexOp", "CompactOp", "ConstantOp", "DeclinedOp", "Feed",
-    "HistogramOp", "IdiomOp", "LookupOp", "MapOp", "Member", "MemberAttr", "Pick", "Port",
-    "RoundOp", "ScatterAddOp", "SortOp", "TableOp", "TakeOp", "YieldOp", "added_by", "clear_marks",
-    "declined", "element_type", "erase_unused_tables", "idioms", "maps", "maps_of", "mark_added",
-    "mark_replaced", "member", "members", "replaced_by", "set_member", "standing_ops",
+    "GatherOp", "HistogramOp", "IdiomOp", "LookupOp", "MapOp", "Member", "MemberAttr", "Pick",
+    "Port", "RoundOp", "ScatterAddOp", "SortOp", "TableOp", "TakeOp", "YieldOp", "added_by",
+    "clear_marks", "declined", "element_type", "erase_unused_tables", "idioms", "maps", "maps_of",
+    "mark_added", "mark_replaced", "member", "members", "replaced_by", "set_member", "standing_ops",
 ]  # fmt: skip
 
 IRREGULAR = Dialect(
     "irregular",
     [
         MapOp, YieldOp, ConstantOp, TakeOp, TableOp, LookupOp, CheckedIndexOp, RoundOp, CompactOp,
-        SortOp, ScatterAddOp, HistogramOp, AccumulateOp, DeclinedOp,
+        SortOp, ScatterAddOp, HistogramOp, AccumulateOp, GatherOp, DeclinedOp,
     ],
     [MemberAttr],
 )  # fmt: skip

@@ -1,0 +1,1 @@
+"""What the passes that remove small DMAs share."""

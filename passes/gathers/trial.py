@@ -1,0 +1,109 @@
+"""Trying other instructions in the place of some DMAs, and keeping them if the kernel is faster."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, SSAValue
+
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
+from gpsimd_compiler.dialects.locations import located
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.dependences import Edges, Step, dependences
+from gpsimd_compiler.passes.analysis.liveness import overfilled
+from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
+from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.passes.call_sites import new_tile
+from gpsimd_compiler.passes.joined_copies import adopt
+
+MOST_TRIALS = 4
+"""For one pass and kernel. Each runs the model, so this keeps a pass linear in the length."""
+
+
+def rewritten_kernels(module: ModuleOp) -> Iterator[nki.KernelOp]:
+    """Those with a generated call. The others stay as the user wrote them.
+
+    So does a launch on two cores, where the other core may touch a tensor at any time.
+    """
+    generated = {op.symbol for op in (*irregular.maps(module), *irregular.idioms(module))}
+    for kernel in nki.kernels(module):
+        callees = (op.callee for op in kernel.body.ops if isinstance(op, gpsimd.CallOp))
+        if kernel.core is None and not generated.isdisjoint(callees):
+            yield kernel
+
+
+class Trial:
+    """The kernel does not change until `keep_if_faster`, which must be called at the end."""
+
+    def __init__(self, kernel: nki.KernelOp) -> None:
+        self._block, self._target = kernel.body.block, target_of(kernel)
+        self.ops = list(self._block.ops)
+        self._instead: dict[Operation, list[Operation]] = defaultdict(list)
+        self._collecting: set[SSAValue] = set()
+
+    @cached_property
+    def edges(self) -> list[Edges]:
+        return dependences([Step.of(op) for op in self.ops])
+
+    def put(self, old: Operation, *new: Operation) -> None:
+        """`old` goes, and all that is put in its place stands there in order."""
+        self._instead[old] += (located(op, old.location) for op in new)
+
+    def tile(
+        self, old: Operation, name: str, type: nki.TensorType, collects: bool = False
+    ) -> nki.View:
+        """A tile that `collects` is read only after all its writers, wherever those stand."""
+        self.put(old, alloc := new_tile(type, name))
+        if collects:
+            self._collecting.add(alloc.tensor)
+        return nki.View.whole(alloc.tensor)
+
+    def listed(self) -> list[Operation]:
+        return [new for op in self.ops for new in self._instead.get(op, [op])]
+
+    def keep_if_faster(self, listed: Sequence[Operation] | None = None) -> bool:
+        """By a DMA's time or more. `listed` is a revision of what `listed()` gives."""
+        if not self._instead:
+            return False
+        listed, timing = listed or self.listed(), self._target.timing
+        ordered = self._ordered(listed)
+        is_kept = (
+            ordered is not None
+            and overfilled(self._target, self.ops, ordered) is None
+            and timeline(ordered, timing).ns + timing.direct_issue_ns
+            <= timeline(self.ops, timing).ns
+        )
+        made = [op for op in dict.fromkeys([*self.listed(), *listed]) if op.parent is None]
+        if is_kept and ordered is not None:
+            adopt(self._block, ordered)
+        for op in made:
+            if op.parent is None:
+                op.drop_all_references()
+        return is_kept
+
+    def _ordered(self, listed: Sequence[Operation]) -> list[Operation] | None:
+        """What a collecting tile needs moves up in front of its readers."""
+        steps = [Step.of(op) for op in listed]
+        writers: dict[SSAValue, set[int]] = defaultdict(set)
+        readers: list[tuple[int, SSAValue]] = []
+        for position, step in enumerate(steps):
+            others = list[nki.Access]()
+            for access in step.accesses:
+                tile = access.target.tensor if isinstance(access.target, nki.View) else None
+                if tile in self._collecting and access.effect is nki.Effect.READ:
+                    readers.append((position, tile))
+                    continue
+                if tile in self._collecting:
+                    writers[tile].add(position)
+                others.append(access)
+            step.accesses = others
+        before = [edges.predecessors for edges in dependences(steps)]
+        for position, tile in readers:
+            before[position] |= writers[tile]
+        for position, defining in enumerate(definitions(listed)):
+            before[position] |= defining
+        order = hoisting_order(before, range(len(listed)))
+        return None if order is None else [listed[position] for position in order]

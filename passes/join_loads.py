@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+from xdsl.passes import ModulePass
+
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.gathers.runs import (
+    before_loops,
+    is_movable_copy,
+    is_narrow_tile,
+    most_used,
+)
+from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
+from gpsimd_compiler.passes.joined_copies import with_joined_copies
+
+
+def _kind(op: Operation) -> Hashable:
+    """Equal for narrow loads that differ only in their offsets, and None for any other op."""
+    if not isinstance(op, nki.InstructionOp) or not is_movable_copy(op):
+        return None
+    dst, src = op.view("dst"), op.view("src")
+    if src.buffer.on_chip or src.index is not None or not is_narrow_tile(dst):
+        return None
+    return (src.tensor, src.dtype, src.pattern) if src.shape == (dst.rows, dst.lanes) else None
+
+
+def _widen(trial: Trial, loads: list[nki.InstructionOp]) -> list[nki.InstructionOp]:
+    """Has each load pass through its own columns of one tile, in the order of their sources."""
+    first = loads[0].view("dst")
+    offsets = sorted(loads, key=lambda load: load.view("src").offset)
+    shape = (first.rows, len(loads) * first.lanes)
+    wide = trial.tile(loads[0], "loaded", nki.TensorType.of(first.dtype, shape))
+    pieces = list[nki.InstructionOp]()
+    for number, load in enumerate(offsets):
+        place = wide.columns(number * first.lanes, first.lanes)
+        pieces.append(type(load).of(load.given_arguments | {"dst": place}))
+        trial.put(load, pieces[-1], tile_copy(load.view("dst"), place))
+    return pieces
+
+
+@dataclass(frozen=True)
+class JoinLoads(ModulePass):
+    """Makes one DMA of the narrow loads with which each tile of a loop reads its part of a tensor.
+
+    The pieces arrive side by side in a new tile, and the Vector Engine copies each to where its
+    load put it. They are joined only if the whole kernel is then faster in the model.
+
+    Preconditions: the kernel has a generated call. The pieces are evenly spaced, and nothing writes
+    one between the joined load and its own.
+
+    Limits: rows of at most 64 bytes, before the first run-time loop, from the four tensors that
+    have most such loads. DMAs that convert, or are named or pinned, stay.
+    """
+
+    name = "join-loads"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for kernel in rewritten_kernels(op):
+            copies = (o for o in before_loops(kernel.body.ops) if isinstance(o, nki.InstructionOp))
+            kinds = {copy: kind for copy in copies if (kind := _kind(copy)) is not None}
+            for chosen in most_used(kinds.values(), MOST_TRIALS):
+                trial = Trial(kernel)
+                pieces = _widen(trial, [load for load, kind in kinds.items() if kind == chosen])
+                trial.keep_if_faster(with_joined_copies(trial.listed(), pieces))
