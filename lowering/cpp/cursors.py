@@ -47,11 +47,16 @@ class CursorLoop:
             return self._out.values[op.memref]
         return cast(Expression, expression(op, [self._before(each) for each in op.operands]))
 
+    def _term(self, value: SSAValue) -> Expression:
+        """Clang would join a quotient and the element's size into a mask, which it must load."""
+        term = self._before(value)
+        return Expression(f"in_register({term.text})") if term.operator == "/" else term
+
     def _subscript(self, form: Linear) -> Expression:
         if len(form.terms) == 1 and (form.terms[0][1], form.constant) == (1, 0):
-            return self._before(form.terms[0][0])
+            return self._term(form.terms[0][0])
         parts = [
-            (factor < 0, _multiple(abs(factor), self._before(value).under("*", False)))
+            (factor < 0, _multiple(abs(factor), self._term(value).under("*", False)))
             for value, factor in form.terms
         ]
         parts += [(form.constant < 0, word(abs(form.constant)).bare.text)] if form.constant else []

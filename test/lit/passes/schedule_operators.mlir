@@ -46,3 +46,31 @@ irregular.map @per_lane tiles [128] (%v: int32[3]) -> (int32[3]) {
 // CHECK-LABEL: gpsimd.operator @per_lane
 // CHECK:       gpsimd.data : {{.*}} = [3, 5, 11]
 // CHECK:       gpsimd.fail
+
+// -----
+
+// The last core has 4 rows. It computes 8, like the others, and flushes only its own.
+irregular.map @short_share tiles [60] (%v: int32[4]) -> (int32[4]) {
+  %r = arith.addi %v, %v : i32
+  irregular.yield %r : i32
+}
+// CHECK-LABEL: gpsimd.operator @short_share
+// CHECK:       [[LAST:%.*]] = arith.constant 52 : index
+// CHECK-NEXT:  %first = arith.minui %share, [[LAST]]
+// CHECK:       gpsimd.fetch %in_tile[%first size
+// CHECK:       arith.subi %share, %first
+// CHECK:       gpsimd.dma %out_tile
+
+// -----
+
+// What frees a register comes as early as it can, and its result is stored at once.
+irregular.map @frugal tiles [8] (%x: int32[1], %y: int32[1]) -> (int32[1], int32[1]) {
+  %sum = arith.addi %x, %y : i32
+  %product = arith.muli %x, %y : i32
+  %twice = arith.addi %sum, %sum : i32
+  irregular.yield %twice, %product : i32, i32
+}
+// CHECK-LABEL: gpsimd.operator @frugal
+// CHECK:       %twice = arith.addi
+// CHECK-NEXT:  memref.store %twice
+// CHECK-NEXT:  %product = arith.muli
