@@ -22,7 +22,7 @@ from gpsimd_compiler.neff.library import check_library
 from gpsimd_compiler.neff.resolved import Resolved
 from gpsimd_compiler.neff.shapes import Malformed, reading
 from gpsimd_compiler.sim.operators import elf
-from gpsimd_compiler.sim.operators.compiling import RUNTIME
+from gpsimd_compiler.sim.operators.compiling import RUNTIME, require_sources
 
 _DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
 _CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
@@ -49,13 +49,7 @@ def build_library(
     """
     tools = CadenceTools.find()
     expect_not_an_input(output, sources)
-    for source in sources:
-        if not source.is_file():
-            raise InputError(
-                "there is no such operator source",
-                where=SourceLine(str(source)),
-                fix="check the path, or compile the kernel again",
-            )
+    require_sources(sources)
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:
         folder = Path(temporary)
         package = derive_package(tools.root, folder / "lsp")

@@ -28,6 +28,16 @@ _ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTIL
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
 
 
+def require_sources(sources: Sequence[Path]) -> None:
+    for source in sources:
+        if not source.is_file():
+            raise InputError(
+                "there is no such operator source",
+                where=SourceLine(str(source)),
+                fix="check the path, or compile the kernel again",
+            )
+
+
 def run_tool(command: Sequence[str | Path], sources: Sequence[Path] = ()) -> None:
     """Runs a compiler or linker. A failure is reported at a line of `sources` if possible."""
     try:

@@ -10,8 +10,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.sim.operators.compiling import require_sources
 from gpsimd_compiler.sim.operators.host import HostProgram
 from gpsimd_compiler.sim.operators.running import Limits, read_results, write_call
 from gpsimd_compiler.sim.operators.tiles import Placement, TileArgument, check, element_bytes
@@ -52,13 +53,7 @@ class OperatorLibrary:
         """Compiles `sources`. `sanitize` adds AddressSanitizer and UBSan to a host build."""
         if sanitize and on != "host":
             raise InputError("sanitizers work only on the host", fix="run on host, or drop them")
-        for source in sources:
-            if not source.is_file():
-                raise InputError(
-                    "there is no such operator source",
-                    where=SourceLine(str(source)),
-                    fix="check the path, or compile the kernel again",
-                )
+        require_sources(sources)
         folder = tempfile.TemporaryDirectory(prefix="gpsimd-")
         try:
             if on == "host":
