@@ -8,7 +8,6 @@ import numpy as np
 
 from fuzz.instructions import BITWISE, Instructions
 
-_COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
 _MISTAKES = {
     "add": ["subtract", "bitwise_or", "bitwise_xor"],
     "subtract": ["add"],
@@ -69,45 +68,6 @@ class Arithmetic(Instructions):
         tile = self.allocate(dtype, source.width)
         self.emit("tensor_copy", self.view(tile), self.view(source))
         return tile
-
-    def near(self, number):
-        return number + self.pick([-2, -1, 0, 0, 1, 1, 2, 3])
-
-    def edge_chain(self):
-        """Arithmetic whose range ends within a few of a place where some type gives out."""
-        edge = self.pick([2**24] * 5 + [2**31] * 2 + [2**23, 2**25, 2**32, 2**15, 2**16, 2**8, 0])
-        edge *= self.pick([1, 1, -1])
-        factor, span = self.pick([1, 1, 1, 2, 3, 255, 4097, -1]), self.pick([1, 5, 40, 4000, 2**24])
-        addend = self.pick([0, 0, 1, -1, 7, edge // 2])
-        end = (self.near(edge) - addend) // factor
-        bounds = sorted([end, end - span * (1 if end > 0 else -1)])
-        dtype = self.pick(["int32"] * 4 + ["float32", "uint32" if bounds[0] >= 0 else "int32"])
-        first = tile = self.loaded(self.values(dtype, (self.rows, self.lanes), bounds))
-        kinds = ["int32"] * 3 + ["float32"] * 2 + ["uint32"]
-        if factor != 1:
-            tile = self.apply(tile, "multiply", factor, self.pick(kinds))
-        if addend:
-            tile = self.apply(tile, "add", addend, self.pick(kinds))
-        for _ in range(self.pick([1, 2, 2, 3])):
-            magic = self.pick([2**23, 3 * 2**22, 3 * 2**22 + 1, 2**23 + 2, 2**24])
-            match self.random.randrange(8):
-                case 0:
-                    tile = self.cast(tile, self.pick([*kinds, "int16", "uint16", "int8", "uint8"]))
-                case 1 | 2:
-                    operator = self.pick([*_COMPARISONS, "minimum", "maximum", "subtract", "add"])
-                    tile = self.apply(tile, operator, self.near(edge), self.pick(kinds))
-                case 3:
-                    operator = self.pick([*_COMPARISONS, "minimum", "maximum", "subtract", "add"])
-                    tile = self.apply(tile, operator, first, self.pick(kinds))
-                case 4:
-                    scaled = self.apply(tile, "multiply", self.pick([0.5, 0.25, 1 / 3]), "float32")
-                    tile = self.apply(self.apply(scaled, "add", magic), "subtract", magic)
-                case 5:
-                    tile = self.apply(tile, "multiply", self.pick([-1, 0, 2]), self.pick(kinds))
-                case _:
-                    operator = self.pick(["add", "subtract"])
-                    tile = self.apply(tile, operator, self.near(0), self.pick(kinds))
-        self.tiles.append(tile)
 
     def word(self, dtype="uint32"):
         bits = self.pick([32, 32, 32, 31, 24, 16])
@@ -176,10 +136,16 @@ class Arithmetic(Instructions):
         """The remainder of a number of several digits, one digit at a time."""
         values, divisor, reciprocal = self._divisors()
         bits = max(1, min(16, self.pick([30, 31, 31, 32]) - max(values).bit_length()))
-        digits, spelling, word = self.pick([2, 2, 3, 3, 5]), self._spelling(), self.word("int32")
+        digits, spelling, word = self.pick([2, 2, 3, 4]), self._spelling(), self.word("int32")
+        if digits == 4:  # The whole number then has about 64 bits.
+            bits = min(bits, (self.pick([66, 68]) - values[0].bit_length()) // digits)
         rest = self.apply(self.word("int32"), "bitwise_and", 2 ** (values[0].bit_length() - 1) - 1)
         self.risk_a_fault(11 * digits)
         for place in reversed(range(digits)):
+            if self.chance(0.12):
+                others = [value + 2 for value in values]
+                divisor = self.constants(others, "int32")
+                reciprocal = self.constants([1 / value for value in others], "float32")
             digit = self.apply(word, "right_shift", place * bits % 32)
             digit = self.apply(digit, "bitwise_and", 2**bits - 1)
             value = self.apply(self.apply(rest, "left_shift", bits), "bitwise_or", digit)
@@ -214,3 +180,22 @@ class Arithmetic(Instructions):
                 digits = method(limbs.split(a, bits)[:2], [limbs.low(b, bits)], bits)
                 results = [limbs.join(digits[self.pick([0, 0, 1]) :], bits)]
         self.tiles += results
+
+    def rejoined(self):
+        """A sum, difference or product that may wrap, cut into two limbs and put together again."""
+        dtype, cut = self.pick(["int32", "int32", "uint32"]), self.pick([1, 8, 15, 16, 23, 24])
+        widths = [cut, cut, cut + 1, 1, 2, 31, 32]
+        a, b = (
+            self.apply(self.word(dtype), "bitwise_and", 2 ** self.pick(widths) - 1) for _ in "ab"
+        )
+        total = self.apply(a, self.pick(["add", "add", "subtract", "multiply"]), b)
+        self.risk_a_fault(6)
+        low = self.apply(total, "bitwise_and", 2**cut - 1)
+        carry = self.pick([("greater_equal", 2**cut), ("greater", 2**cut - 1), ("less", 0)])
+        high = self.apply(total, *(carry if self.chance(0.5) else ("right_shift", cut)))
+        if self.chance(0.3):
+            high = self.apply(high, "add", b)
+        high = self.apply(high, "left_shift", cut)
+        whole = self.apply(low, "subtract" if self.chance(0.2) else "add", high)
+        whole = self.apply(whole, "subtract", a) if self.chance(0.4) else whole
+        self.tiles.append(self.apply(whole, "right_shift", self.pick([0, 0, 1, cut, 31])))

@@ -12,7 +12,7 @@ from fuzz.checking import EVERY_LEVEL, STANDARD, available, check
 SOURCES = {"kernels": "fuzz.kernels", "mutations": "fuzz.mutations"}
 """Modules with a function `program(seed)`."""
 BATCH = 50
-_THOROUGH_EVERY = 10
+_THOROUGH_EVERY = 6
 """So many batches have one that also meets the levels beyond the standard ones."""
 _LOG = "batches.jsonl"
 

@@ -3,6 +3,7 @@
 import random
 from dataclasses import dataclass, replace
 
+from fuzz.edges import Edges
 from fuzz.memory import Memory
 from fuzz.program import Program
 from fuzz.writing import DTYPES
@@ -58,21 +59,22 @@ _FOCUSED = replace(
 )
 _LONG = replace(_FOCUSED, tiles=(1,), ragged=0.04, priced=0.15)
 STYLES = {
-    "small": (26, SMALL),
+    "small": (22, SMALL),
     "large": (3, LARGE),
     "every dtype": (5, replace(SMALL, length=(3, 6), dtypes=DTYPES + _NARROW_FLOATS)),
     "edges": (26, replace(_FOCUSED, opening="edge_chain")),
     "bit fields": (4, replace(_FOCUSED, opening="bit_fields")),
     "division": (9, replace(_FOCUSED, opening="division", priced=0.05)),
     "long division": (2, replace(_LONG, opening="long_division", priced=0.3)),
-    "limbs": (6, replace(_LONG, opening="limbs")),
+    "rejoined": (5, replace(_FOCUSED, opening="rejoined")),
+    "limbs": (5, replace(_LONG, opening="limbs")),
     "gathers": (15, replace(_FOCUSED, opening="gather_chain", heights=(3, 9, 32, 128), priced=0.1)),
     "products": (4, replace(_FOCUSED, opening="product_table", priced=0.05)),
 }
 """With their weights."""
 
 
-class RandomKernel(Memory):
+class RandomKernel(Edges, Memory):
     def __init__(self, seed, style=LARGE):
         super().__init__(seed, style)
         getattr(self, style.opening)()
