@@ -27,7 +27,7 @@ from gpsimd_compiler.passes.proposal import Proposal
 from gpsimd_compiler.passes.remarks import decline_idiom
 from gpsimd_compiler.passes.scatter_adds import rewriting
 from gpsimd_compiler.passes.scatter_adds.chains import Chain, Uses, chains
-from gpsimd_compiler.passes.scatter_adds.matching import Matcher, has_key_instructions
+from gpsimd_compiler.passes.scatter_adds.matching import Matcher, may_scatter_totals
 from gpsimd_compiler.passes.scatter_adds.staging import Staging
 from gpsimd_compiler.target import FLOAT32_EXACT
 
@@ -139,7 +139,7 @@ def _propose(
 
 def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
     ops = irregular.standing_ops(kernel)
-    if not has_key_instructions(ops) or not (tiles := (matcher := Matcher(ops)).found):
+    if not may_scatter_totals(ops) or not (tiles := (matcher := Matcher(ops)).found):
         return
     uses, sources = Uses(ops), [each for tile in tiles for each in (tile.targets, tile.updates)]
     alone = uses.private_steps([[tile] for tile in tiles], sources)

@@ -109,13 +109,23 @@ class _Sums(NamedTuple):
 _Value = _Equality | _Difference | _Totals | _Rows | _Sums
 
 
-def has_key_instructions(ops: Sequence[Operation]) -> bool:
-    instructions = [op for op in ops if isinstance(op, nki.InstructionOp)]
-    return (
-        any(op.instruction == "nc_matmul" for op in instructions)
-        and any(map(_is_scatter, instructions))
-        and any("equal" in map(op.given_arguments.get, _OPERATORS) for op in instructions)
-    )
+def may_scatter_totals(ops: Sequence[Operation]) -> bool:
+    """By whole tensors, a test for equality must reach a matrix product, and that a scatter."""
+    compared, multiplied = set[SSAValue](), set[SSAValue]()
+    for op in ops:
+        if not isinstance(op, nki.InstructionOp):
+            continue
+        is_compared, is_multiplied = (not s.isdisjoint(op.operands) for s in (compared, multiplied))
+        if is_multiplied and _is_scatter(op):
+            return True
+        is_multiplied |= is_compared and op.instruction == "nc_matmul"
+        given = op.given_arguments
+        if isinstance(dst := given.get("dst"), nki.View) and dst.index is None:
+            if is_compared or "equal" in map(given.get, _OPERATORS):
+                compared.add(dst.tensor)
+            if is_multiplied:
+                multiplied.add(dst.tensor)
+    return False
 
 
 def _is_scatter(op: nki.InstructionOp) -> bool:
