@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
+from gpsimd_compiler.passes.histograms.formulas import compared_floats
 from gpsimd_compiler.passes.histograms.matching import Declined, Matcher
 from gpsimd_compiler.passes.histograms.rewriting import propose
 from gpsimd_compiler.passes.remarks import decline_idiom
@@ -21,7 +22,7 @@ _MOST_KEYS_FOR_ONE_CORE = 512
 
 
 def _may_count(ops: Sequence[Operation]) -> bool:
-    """Integers from outside must reach a reduction, and an operator that is flat somewhere."""
+    """Keys from outside must reach a reduction, and an operator that is flat somewhere."""
     is_fixed: dict[SSAValue, bool] = {}
     keyed: set[SSAValue] = set()
     reduces = has_step = False
@@ -33,8 +34,11 @@ def _may_count(ops: Sequence[Operation]) -> bool:
         views = [(a, a.target) for a in op.accesses() if isinstance(a.target, nki.View)]
         read = [(a, view) for a, view in views if a.effect is not nki.Effect.WRITE]
         varying = [(a, view) for a, view in read if not is_fixed.get(view.tensor)]
+        floats = compared_floats(op)
         has_keys = any(
-            view.tensor in keyed or (view.dtype.is_integer and not a.parameter.endswith(".index"))
+            view.tensor in keyed
+            or (view.dtype.is_integer and not a.parameter.endswith(".index"))
+            or view in floats
             for a, view in varying
         )
         for view in (view for a, view in views if a.effect is not nki.Effect.READ):
@@ -51,7 +55,7 @@ def _may_count(ops: Sequence[Operation]) -> bool:
 
 @dataclass(frozen=True)
 class RaiseHistograms(ModulePass):
-    """Proposes `irregular.histogram` for many counts over the same integer keys.
+    """Proposes `irregular.histogram` for many counts over the same keys.
 
     The kernel is run on formulas. A count is a sum, by any reduction or a product with ones, of a
     formula that is +0.0 outside a set of keys and one positive number inside: of each key, or of
@@ -61,9 +65,10 @@ class RaiseHistograms(ModulePass):
 
     Preconditions: none.
 
-    Limits: keys come from integer tiles of up to 2^18 elements that are not placed by hand, outside
-    run-time loops. A group is a run of neighbours in a row. Bins are disjoint, or for single keys
-    also nested. A formula has up to 64 steps and some 32 stretches of keys. Each row or column of
+    Limits: keys come from tiles of up to 2^18 elements that are not placed by hand, outside
+    run-time loops. They are integers, or float32s that are compared as they are and then counted by
+    their bits. A group is a run of neighbours in a row. Bins are disjoint, or for single keys also
+    nested. A formula has up to 64 steps and some 32 stretches of keys. Each row or column of
     results counts one set of keys, so a separate histogram for each partition is left alone.
     """
 

@@ -200,6 +200,29 @@ def keys_around(bins, shape, dtype=np.int32, seed=0):
     return rng.choice(np.clip([*near, *far], limits.min, limits.max), shape).astype(dtype)
 
 
+def floats_around(bins, shape, seed=0):
+    """The edges of bins, their neighbours, and every kind of float that is no ordinary number."""
+    edges = np.unique(np.array(bins, np.float32))
+    near = [np.nextafter(edges, np.float32(side)) for side in (-np.inf, np.inf)]
+    odd = np.array([0.0, -0.0, 1e-45, -1e-45, np.inf, -np.inf, np.nan, -np.nan], np.float32)
+    return np.random.default_rng(seed).choice(np.concatenate([edges, *near, odd]), shape)
+
+
+def one_hot(x, bins, finish, as_column=False, height=16):
+    """A column of ids, counted in PSUM by products with ones."""
+
+    def kernel(x):
+        totals = tile(*((bins, 1) if as_column else (1, bins)), buffer=nl.psum)
+        for top in range(0, x.shape[0], height):
+            nisa.iota(ids := tile(height, bins), [[1, bins]])
+            hot = scalar(ids, nl.equal, copied(nl.load(x[top : top + height])))
+            sides = [tile(height, 1, value=1.0), hot][:: -1 if as_column else 1]
+            nisa.nc_matmul(totals, *sides, accumulate=top > 0)
+        return stored(finish(totals))
+
+    return Case(kernel, {"x": x})
+
+
 def counting(
     x,
     bins,

@@ -141,9 +141,16 @@ def _shifted(x: Enclosure, count: Enclosure) -> Enclosure:
     return Enclosure(np.where(straddles, 0, low), np.where(straddles, 2**32 - 1, high))
 
 
+def _as_float(bits: Enclosure) -> Enclosure:
+    """The float32s with these int32 bits, of one sign. Both bounds are NaN if all of them are."""
+    a, b = (end.astype(np.int32).view(np.float32).astype(np.float64) for end in bits[:2])
+    return Enclosure(np.minimum(a, b), np.maximum(a, b), bits.low < 0, np.isnan(a) != np.isnan(b))
+
+
 _UNARY: dict[str, Callable[[Enclosure], Enclosure]] = {
     "relu": lambda x: Enclosure(np.maximum(x.low, 0), np.maximum(x.high, 0)),
     "abs": _magnitude,
+    "as_float": _as_float,
     "square": lambda x: _rounded(_product(_magnitude(x), _magnitude(x))),
     "sign": lambda x: Enclosure(np.sign(x.low), np.sign(x.high), x.negative_zero),
 }

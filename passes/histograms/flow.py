@@ -1,4 +1,4 @@
-"""Runs a kernel on formulas. Integers that have none become keys when they are first read."""
+"""Runs a kernel on formulas. Numbers that have none become keys when they are first read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.obstacles import overlap_obstacle
-from gpsimd_compiler.passes.histograms.formulas import Formulas
+from gpsimd_compiler.passes.histograms.formulas import Formulas, compared_floats
 from gpsimd_compiler.passes.histograms.indicators import constant_value
 from gpsimd_compiler.passes.histograms.lines import cut, is_line, without_broadcast
 from gpsimd_compiler.passes.histograms.terms import (
@@ -66,6 +66,14 @@ def _is_whole(view: nki.View) -> bool:
     return view.offset == 0 and view.shape == tuple(view.storage.shape) and view.is_dense
 
 
+def _part(held: Cells, view: nki.View) -> Cells:
+    if _is_whole(view) or held.terms.size == held.sites.size == 1:
+        return held
+    whole = nki.View.whole(view.tensor)
+    places = np.divmod(_offsets(view), whole.lanes)
+    return held.spread(whole.rows, whole.lanes).moved(lambda array: compacted(array[places]))
+
+
 class Flow:
     def __init__(self, ops: Sequence[Operation]) -> None:
         self.terms = Terms()
@@ -74,6 +82,9 @@ class Flow:
         """The steps whose results have formulas, and were never taken as keys."""
         self.found: dict[tuple[int, nki.View], Cells] = {}
         """What a step reads, if that is one row or one column of formulas."""
+        self.last_product: dict[SSAValue, int] = {}
+        """For a tile in PSUM, the last step that may add to it."""
+        self._float_keys: dict[SSAValue, Cells] = {}
         self._parts: dict[tuple[int, nki.Access], list[nki.View]] = {}
         self._writers: dict[SSAValue, set[int]] = defaultdict(set)
         self._tiles: dict[SSAValue, Cells] = {}
@@ -139,6 +150,9 @@ class Flow:
         for access, view in written:
             self._write(view, results.get(access.parameter) or _blank(self._mark(op, view)))
             self._writers[view.tensor].add(step)
+            self._float_keys.pop(view.tensor, None)
+            if op.regions or nki.is_instruction(op, "nc_matmul", "nc_matmul_mx"):
+                self.last_product[view.tensor] = step
             self._only_products[view.tensor] = is_product and self._has_only_products(view)
             if irregular.replaced_by(op):
                 self._contested.add(view.tensor)
@@ -166,7 +180,7 @@ class Flow:
             others += [each for each in written if each is not view]
             if overlap_obstacle(view, others) is not None or written.count(view) > 1:
                 raise Untracked
-        formulas = Formulas(self.terms, op, partial(self._read, step))
+        formulas = Formulas(self.terms, op, partial(self._operand, step, op))
         result: Cells = getattr(formulas, op.instruction)()
         if op.instruction == "nc_matmul" and self._accumulates(op):
             result = self.terms.apply("add", self._read(step, op.view("dst")), result)
@@ -180,12 +194,25 @@ class Flow:
         return bool((self._peek(dst).terms != _UNWRITTEN).any())
 
     def _peek(self, view: nki.View) -> Cells:
-        held = self._tiles.get(view.tensor, _blank(_UNWRITTEN))
-        if _is_whole(view) or held.terms.size == held.sites.size == 1:
-            return held
-        whole = nki.View.whole(view.tensor)
-        places = np.divmod(_offsets(view), whole.lanes)
-        return held.spread(whole.rows, whole.lanes).moved(lambda array: compacted(array[places]))
+        return _part(self._tiles.get(view.tensor, _blank(_UNWRITTEN)), view)
+
+    def _operand(self, step: int, op: nki.InstructionOp, view: nki.View) -> Cells:
+        """Floats are keys only to a comparison, the one operator that makes a number of a NaN."""
+        is_key = view in compared_floats(op) and view.tensor not in self._contested
+        if not is_key or (self._peek(view).terms != _UNKNOWN).any():
+            return self._read(step, view)
+        if view.tensor not in self._float_keys:
+            whole = nki.View.whole(view.tensor).reinterpreted(DType.int32)
+            key = self.terms.applied("as_float", (self.terms.key(DType.int32),), None)
+            sites = self._new_keys(step, whole) + _offsets(whole)
+            self._float_keys[view.tensor] = Cells(uniform(key.number), sites)
+            self._keep_writers(view.tensor)
+        return _part(self._float_keys[view.tensor], view)
+
+    def _new_keys(self, step: int, whole: nki.View) -> int:
+        self.sources.append(Source(step, whole, self._keys))
+        self._keys += whole.size
+        return self.sources[-1].first
 
     def _read(self, step: int, view: nki.View) -> Cells:
         cells = self._peek(view)
@@ -216,10 +243,8 @@ class Flow:
             key = self.terms.applied("convert", (key,), view.dtype)
         self._tiles[view.tensor] = Cells(
             compacted(np.where(is_new, key.number, held.terms)),
-            np.where(is_new, self._keys + numbers, held.sites),
+            np.where(is_new, self._new_keys(step, whole) + numbers, held.sites),
         )
-        self.sources.append(Source(step, whole, self._keys))
-        self._keys += whole.size
 
     def _write(self, view: nki.View, cells: Cells) -> None:
         if not _is_followed(view):

@@ -284,3 +284,17 @@ class Formulas:
 def starts_afresh(op: nki.InstructionOp) -> bool:
     """Whether it ignores what earlier instructions left in the accumulators."""
     return op.arguments.get("reduce_cmd", "reset_reduce") == "reset_reduce"
+
+
+def compared_floats(op: nki.InstructionOp) -> list[nki.View]:
+    """The float32 tiles in SBUF that go into a comparison as they are, and into nothing else."""
+    given = op.given_arguments
+    if given.get("op0", given.get("op")) not in COMPARISONS:
+        return []
+    tiles = (given.get(name) for name in ("data", "operand0", "data1", "data2"))
+    return [
+        tile
+        for tile in tiles
+        if isinstance(tile, nki.View) and tile != given.get("operand1")
+        if (tile.dtype, tile.buffer) == (DType.float32, nki.Buffer.sbuf)
+    ]

@@ -72,7 +72,9 @@ def _evaluate(steps: list[Term], keys: Enclosure) -> dict[Term, Enclosure]:
                 value = enclosures.wrapped(operands[0], cast(DType, term.detail))
             case operator:
                 value = enclosures.OPERATORS[operator](*operands)
-        doubtful = value.doubtful | np.isnan(value.low) | np.isnan(value.high)
+        doubtful = value.doubtful
+        if term.operator != "as_float":
+            doubtful = doubtful | np.isnan(value.low) | np.isnan(value.high)
         for operand in operands:
             doubtful = doubtful | operand.doubtful
         values[term] = value._replace(doubtful=doubtful)

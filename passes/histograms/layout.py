@@ -60,6 +60,8 @@ def key_layout(flow: Flow, units: Units) -> Keys:
             raise Unsuitable("the keys that are counted are no rectangle of their tile")
         pattern = ((width, len(rows)), (steps.pop(), len(lanes)))
         view = replace(source.tile, offset=int(numbers[0]) - source.first, pattern=pattern)
+        if view.buffer is nki.Buffer.psum and view.first_partition:
+            raise Unsuitable("its keys are in PSUM, and not from the first partition on")
         pieces.append(Piece(source.step, view, column))
         column += len(lanes)
         for row, part in enumerate(numbers.reshape(len(rows), -1).tolist()):

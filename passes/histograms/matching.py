@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.views import merged_pattern
+from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Read, Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
@@ -105,12 +106,17 @@ class Matcher:
             return tuple(sorted((key,) for unit in units for key in unit))
         return tuple(sorted(units)) if all(len(unit) == group for unit in units) else None
 
+    def _is_finished_sum(self, read: Read) -> bool:
+        """A matrix product would not add to what another engine has put into PSUM."""
+        is_plain = read.view.dtype is DType.float32 and first_partition(read.view) == 0
+        return is_plain and self._flow.last_product.get(read.view.tensor, -1) <= max(read.writers)
+
     def _use(self, step: int, read: Read, with_sums: bool) -> tuple[Units, Use] | None:
         view, op = read.view, self.ops[step]
         cells, is_store = self._flow.found.get((step, view)), _is_store(op, view)
-        if cells is None or view.buffer is not nki.Buffer.sbuf:
+        if cells is None or (not is_store and not _can_be_filled(view)):
             return None
-        if not is_store and not _can_be_filled(view):
+        if view.buffer is nki.Buffer.psum and not self._is_finished_sum(read):
             return None
         terms, sites = (each.ravel().tolist() for each in cells.spread(view.rows, view.lanes))
         if not any(self._flow.terms.all[number].has_fold for number in terms):

@@ -111,8 +111,12 @@ def _fill(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence[R
     _finish(proposal, finished := proposal.tile("finished", dst.dtype, 1, dst.size), results, runs)
     if dst.rows == 1:
         proposal.add(tile_copy(dst, finished))
-    else:
+    elif dst.buffer is nki.Buffer.sbuf:
         proposal.instruction("dma_copy", dst=dst, src=finished)
+    else:
+        column = proposal.tile("column", dst.dtype, dst.rows, 1)
+        proposal.instruction("dma_copy", dst=column, src=finished)
+        proposal.add(tile_copy(dst, column))
 
 
 def _joined(runs: Sequence[Run]) -> list[Run]:

@@ -123,6 +123,51 @@ def test_keys_that_a_dma_converts():
     only_histogram(counting(KEYS[:, :3].copy(), BINS, prepare=prepare))
 
 
+@pytest.mark.parametrize("as_column", [False, True])
+def test_totals_that_are_rounded_on_their_way_out_of_psum(as_column):
+    def share(totals):
+        return scalar(totals, nl.multiply, 0.1, nl.add, 1.0, nl.bfloat16)
+
+    only_histogram(spell.one_hot(keys_around(even_bins(8, 1), (32, 1)), 8, share, as_column))
+
+
+def test_totals_in_psum_that_a_product_adds_to_stay():
+    def add_more(totals):
+        nisa.iota(more := tile(4, 8), [[1, 8]])
+        nisa.nc_matmul(totals, tile(4, 1, value=0.3), more, accumulate=True)
+        return spell.copied(totals)
+
+    assert not histograms(spell.one_hot(keys_around(BINS, (16, 1)), 8, add_more))[0]
+
+
+FLOAT_BINS = [(-np.inf, -0.3), (-0.3, 0.0), (0.0, 0.1), (0.25, np.inf)]
+
+
+@names([spell.each_key, spell.by_maximum])
+def test_float_keys_are_counted_by_their_bits(step):
+    keys = spell.floats_around(FLOAT_BINS, (40, 4))
+    assert only_histogram(counting(keys, FLOAT_BINS, row=step)).bins == 4
+
+
+def test_a_nan_is_in_the_bin_of_keys_that_are_not_less():
+    def inside(keys, low, high):
+        less = scalar(keys, nl.less, 0.1)
+        return scalar(less, nl.equal, 0.0) if low else less
+
+    keys = spell.floats_around(FLOAT_BINS, (40, 4))
+    only_histogram(counting(keys, [(0, 1), (1, 2)], inside, ending=spell.counts_only))
+
+
+def test_float_keys_that_change_between_bins_are_other_keys():
+    def inside(keys, low, high):
+        if low == 0:
+            nisa.tensor_scalar(keys, keys, nl.multiply, -1.0)
+        return spell.compared(keys, low, high)
+
+    found, _ = histograms(counting(spell.floats_around(FLOAT_BINS, (40, 4)), FLOAT_BINS, inside))
+    assert [settings.bins for settings in found] == [2, 2]
+
+
 def test_bins_without_an_end():
     bins = [(-(2**40), -3), (-3, 1), (1, 2**30), (2**30, 2**40)]
     assert only_histogram(counting(keys_around(bins, (9, 4)), bins)).slots == (0, 1, 2, 3)

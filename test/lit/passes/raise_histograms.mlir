@@ -45,3 +45,26 @@ nki.kernel @overlap(%x: !nki.tensor<int32[8, 3], hbm>, %y: !nki.tensor<float32[1
 // CHECK-LABEL: @overlap
 // CHECK-NOT:   gpsimd.call
 // CHECK:       irregular.declined 6 "its bins overlap"
+
+// -----
+
+// Floats are counted by their bits, in which the two zeros are far apart. The totals go back to PSUM.
+nki.kernel @floats(%x: !nki.tensor<float32[8, 1], hbm>, %y: !nki.tensor<float32[1, 2], hbm>) {
+  %values = nki.alloc : !nki.tensor<float32[8, 1], sbuf>
+  %ones = nki.alloc : !nki.tensor<float32[8, 1], sbuf>
+  %inside = nki.alloc : !nki.tensor<float32[8, 2], sbuf>
+  %totals = nki.alloc : !nki.tensor<float32[1, 2], psum>
+  %shares = nki.alloc : !nki.tensor<float32[1, 2], sbuf>
+  nki.dma_copy(dst = %values, src = %x)
+  nki.memset(dst = %ones, value = 1.0)
+  nki.tensor_scalar(dst = %inside[0:8, 0:1], data = %values, op0 = equal, operand0 = 0.0)
+  nki.tensor_scalar(dst = %inside[0:8, 1:2], data = %values, op0 = greater_equal, operand0 = 1.0)
+  nki.nc_matmul(dst = %totals, stationary = %ones, moving = %inside, accumulate = false)
+  nki.tensor_scalar(dst = %shares, data = %totals, op0 = multiply, operand0 = 0.1, op1 = add, operand1 = 1.0)
+  nki.dma_copy(dst = %y, src = %shares)
+  nki.return %y
+}
+// CHECK-LABEL: @floats
+// CHECK:       nki.tensor_copy(dst = %keys, src = ap(%values, {{.*}}dtype = int32)
+// CHECK:       nki.tensor_scalar(dst = %totals, data = %counts{{.*}}only_if
+// CHECK:       irregular.histogram {{.*}}(edges = [-2147483647, 0, 1, 1065353216, 2139095041], slots = [0, -1, 0, -1, 1, -1]
