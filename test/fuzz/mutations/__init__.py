@@ -7,6 +7,7 @@ from collections import defaultdict
 from io import StringIO
 
 import numpy as np
+from region_support import broken_rules
 from xdsl.context import Context
 from xdsl.utils.exceptions import VerifyException
 
@@ -14,17 +15,16 @@ from fuzz.mutations import arguments, dataflow
 from fuzz.mutations.arguments import Unfit, pick
 from fuzz.mutations.examples import SIZED
 from fuzz.mutations.inputs import altered, hardened
-from fuzz.mutations.spellings import CHAINS, IDIOMS
+from fuzz.mutations.spellings import IDIOMS, OTHERS
 from fuzz.program import Program
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.rules import violations
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.nki_source import NkiSourceTarget
 
 SUBJECTS = (
     *((f"{example.name}.py", example.case) for example in SIZED),
-    *((make.__name__, make) for make in (*CHAINS, *IDIOMS * 3)),
+    *((make.__name__, make) for make in (*OTHERS, *IDIOMS * 3)),
 )
 """Seeds take them in turn."""
 
@@ -68,11 +68,7 @@ def _lines(module):
     return list(found.values())
 
 
-def _broken_rules(module):
-    return {message for op in module.walk() for message in violations(op)}
-
-
-def _edited(module, edit, rng):
+def edited(module, edit, rng):
     """A legal kernel, or None. Each instruction of a line gets the same random choices."""
     lines = _lines(module)
     for line in rng.permutation(len(lines))[:_TRIES]:
@@ -85,7 +81,7 @@ def _edited(module, edit, rng):
             clone.verify()
         except (Unfit, VerifyException):
             continue
-        if _broken_rules(clone) <= _broken_rules(module):
+        if broken_rules(clone) <= broken_rules(module):
             return clone
     return None
 
@@ -110,7 +106,7 @@ def program(seed):
     drawn = [edit for edit, times in EDITS.items() for _ in range(times)]
     wanted = len(notes) + pick(rng, (0, 1) if notes else (1, 1, 1, 2, 2, 3))
     for _ in range(_TRIES):
-        if len(notes) < wanted and (found := _edited(module, edit := pick(rng, drawn), rng)):
+        if len(notes) < wanted and (found := edited(module, edit := pick(rng, drawn), rng)):
             module, notes = found, [*notes, edit.__name__]
     text = StringIO()
     text.write(f"# {name}: {', '.join(notes)}\n")

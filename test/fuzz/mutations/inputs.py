@@ -17,8 +17,9 @@ def _sprinkled(array, values, share, rng):
 
 
 def hardened(array, bounds, rng):
-    """Floats stay finite. An index may leave its table, and that must stay an error."""
+    """No float becomes infinite. An index may leave its table, and that must stay an error."""
     extremes = _WORDS if array.dtype.kind in "iu" else _FLOATS
+    least, most = (int(end(array[np.isfinite(array)])) for end in (np.min, np.max))
     match rng.choice(6, p=_SHARES if array.dtype.kind in "iu" else None):
         case 0:
             found = np.full_like(array, rng.choice(array.ravel()))
@@ -27,7 +28,7 @@ def hardened(array, bounds, rng):
         case 2:
             found = _sprinkled(array, [array.min(), array.max()], 0.7, rng)
         case 3:
-            found = _sprinkled(array, [int(array.min()) - 1, int(array.max()) + 1], 0.1, rng)
+            found = _sprinkled(array, [least - 1, most + 1], 0.1, rng)
         case 4:
             found = _sprinkled(array, extremes[:6], 0.3, rng)
         case _:

@@ -78,6 +78,21 @@ def histogram(rng):
     )
 
 
+def float_histogram(rng):
+    bins = [(-0.3, 0.0), (0.0, 0.1), (0.25, np.inf)][: pick(rng, (2, 3))]
+    keys = histograms.floats_around(bins, (7, pick(rng, (1, 4))), rng.integers(1000))
+    steps = (pick(rng, each) for each in (histograms.ROWS, histograms.TOTALS, histograms.ENDINGS))
+    return histograms.counting(keys, bins, histograms.compared, *steps, height=pick(rng, (4, 8)))
+
+
+def one_hot(rng):
+    def share(totals):
+        return histograms.scalar(totals, nl.multiply, 0.1, nl.add, 1.0)
+
+    ids = rng.integers(-1, 5, (pick(rng, (8, 16)), 1)).astype(pick(rng, ("i4", "f4")))
+    return histograms.one_hot(ids, 4, share, height=8, **_flags(rng, "as_column"))
+
+
 def lists(rng):
     sizes = {"cells": 60, "rows": 4, "depth": pick(rng, (1, 2)), "terms": pick(rng, (1, 2))}
     dtype = pick(rng, ("float32", "int32", "uint16"))
@@ -116,4 +131,5 @@ def words(rng):
 
 
 IDIOMS = (sort, scatter_add, histogram, lists, gather)
-CHAINS = (remainder, words)
+"""These have the most spellings."""
+OTHERS = (remainder, words, float_histogram, one_hot)
