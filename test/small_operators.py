@@ -5,11 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import UNKNOWN_LOC
+from xdsl.dialects.builtin import UNKNOWN_LOC, f32, i32
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.operators.code import Code
+from gpsimd_compiler.passes.operators.words import Word
 
 COUNT = 1024
 OPERATORS = {}
@@ -172,7 +173,9 @@ def many_variables(code, words, result):
 def adding_floats(code, words, result):
     with code.loop("item", 0, 128) as item:
         left, right = ((words[item + n] & 0x81FFFFFF) | 0x3C000000 for n in (0, 128))
-        result[item] = left.as_floats(arith.AddfOp, right)
+        add = left.builder.add
+        total = add(arith.AddfOp(*(add(arith.BitcastOp(w.value, f32)) for w in (left, right))))
+        result[item] = Word(left.builder, add(arith.BitcastOp(total, i32)))
 
 
 @small

@@ -146,7 +146,7 @@ class ScatterAddOp(IdiomOp):
 
     If no word of `exact` is 0, `are_floats` is 0 and a sum is that of the steps, plus 1, wrapping.
     Otherwise `are_floats` is 1 and a sum is the negated float32 sum of the updates: each is cut
-    towards zero `GUARD_BITS` below the last place of the largest, and the total is rounded once,
+    towards zero 16 bits below the last place of the largest, and the total is rounded once,
     to +0.0 if it is zero. Infinities and NaN add as IEEE has it. So no order of summation shows.
 
     If `packed`, a word of `steps` has a signed step in its lowest `packed_bits`. Above is a target,

@@ -67,7 +67,9 @@ class SortOp(IdiomOp):
     """Ranks the float32 keys of each row from the largest down, and equal ones by position.
 
     The two zeros are equal. A NaN lies beyond the infinity of its sign, by its bits. There is one
-    output for each name in `results`; `SortResult` defines them.
+    output for each name in `results`: the first `count` keys (`values`), their positions as
+    `nc_find_index8` (`places`) or `nc_match_replace8` (`claims`) gives them, and the keys in their
+    old order with the first `struck` replaced (`remaining`). `counts` and `ranking` are workspace.
     """
 
     name = "irregular.sort"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import IntegerAttr, f32, i32
+from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
@@ -66,14 +66,6 @@ class Word:
         """`predicate` is one of `arith.cmpi`, such as `slt`."""
         op = arith.CmpiOp(self.value, word_value(self.builder, other), predicate)
         return Flag(self.builder, self.builder.add(op))
-
-    def as_floats(self, op: BinaryOp, other: Word | int) -> Word:
-        """A float32 op on bits, in software."""
-        add = self.builder.add
-        left, right = (
-            add(arith.BitcastOp(word_value(self.builder, w), f32)) for w in (self, other)
-        )
-        return Word(self.builder, add(arith.BitcastOp(add(op(left, right)), i32)))
 
     def __add__(self, other: Word | int) -> Word:
         return self.combined(arith.AddiOp, other, 0)
