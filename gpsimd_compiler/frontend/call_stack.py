@@ -71,7 +71,7 @@ class CallStack:
 
     def __init__(self, kernel: CodeType, entry: FrameType | None) -> None:
         self._kernel = kernel
-        self._entry = entry
+        self._entry = id(entry)  # The frame itself would keep the inputs alive in a cycle.
         self._folder = Path(os.path.abspath(kernel.co_filename)).parent
         # By identity: hashing a code object reads all of it.
         self._functions: dict[int, _Function] = {}
@@ -91,14 +91,14 @@ class CallStack:
 
     def frames(self) -> Iterator[FrameType]:
         frame = inspect.currentframe()
-        while frame is not None and frame is not self._entry:
+        while frame is not None and id(frame) != self._entry:
             yield frame
             frame = frame.f_back
 
     def _user_frames(self) -> _Stack:
         frames: list[tuple[_Function, int]] = []
         frame: FrameType | None = sys._getframe(1)  # pyright: ignore[reportPrivateUsage]
-        while frame is not None and frame is not self._entry:
+        while frame is not None and id(frame) != self._entry:
             if (function := self._functions.get(id(frame.f_code))) is None:
                 function = self._functions[id(frame.f_code)] = _Function(frame, self._folder)
             if not function.is_ours:

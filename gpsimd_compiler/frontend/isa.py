@@ -15,7 +15,7 @@ from gpsimd_compiler.dtypes import register_with_numpy
 from gpsimd_compiler.frontend.calls import bind, checked
 from gpsimd_compiler.frontend.errors import describe
 from gpsimd_compiler.frontend.older_spellings import OLDER_SPELLINGS, Call
-from gpsimd_compiler.frontend.recorder import recorder
+from gpsimd_compiler.frontend.recorder import is_rehearsal, recorder
 from gpsimd_compiler.frontend.replica_groups import ReplicaGroup
 from gpsimd_compiler.frontend.scheduling import REHEARSED, NkiInstruction, issue
 from gpsimd_compiler.frontend.tensor import NkiTensor, VirtualRegister, as_tensor
@@ -42,8 +42,8 @@ def record(instruction: str, /, *positional: object, **keywords: object) -> NkiI
     """Appends `nisa.<instruction>(*positional, **keywords)` to the trace."""
     signature = INSTRUCTIONS[instruction]
     spelled = _spelled(signature)
-    if (active := recorder()).is_rehearsal:
-        active.spend_instruction()
+    if is_rehearsal():
+        recorder().spend_instruction()
         return REHEARSED
     given = bind(spelled, signature.names, signature.required, positional, keywords)
     op = nki.instruction(instruction, **as_arguments(signature, given, spelled))

@@ -25,13 +25,17 @@ _IS_REHEARSAL = ContextVar("is_rehearsal", default=False)
 def rehearsing() -> Generator[None]:
     """For learning whether the Python of a kernel that was already traced runs in another place.
 
-    The ops of a trace in here are not checked and most are left out, so its IR is of no use.
+    The ops of a trace in here are neither checked nor kept, so its IR is of no use.
     """
     token = _IS_REHEARSAL.set(True)
     try:
         yield
     finally:
         _IS_REHEARSAL.reset(token)
+
+
+def is_rehearsal() -> bool:
+    return _IS_REHEARSAL.get()
 
 
 class _OpenLoop(NamedTuple):
@@ -43,7 +47,6 @@ class Recorder:
     def __init__(self, kernel: nki.KernelOp, call_stack: CallStack) -> None:
         self._call_stack = call_stack
         self._budget = Budget(call_stack)
-        self.is_rehearsal = _IS_REHEARSAL.get()
         self._kernel = kernel
         self._blocks = [kernel.body.block]
         self._loops: list[_OpenLoop] = []
@@ -61,8 +64,7 @@ class Recorder:
     def add(self, op: _Op, spelled: str) -> _Op:
         """Checks an op and appends it. `spelled` is the function that the user called."""
         self._budget.spend(op)
-        if self.is_rehearsal:
-            self._blocks[-1].add_op(op)
+        if is_rehearsal():
             return op
         for operand in op.operands:
             self._bring_into_scope(operand)

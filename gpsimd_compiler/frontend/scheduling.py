@@ -16,7 +16,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki import schedule
 from gpsimd_compiler.frontend.errors import describe, suggestion
-from gpsimd_compiler.frontend.recorder import Recorder, recorder
+from gpsimd_compiler.frontend.recorder import Recorder, is_rehearsal, recorder
 from gpsimd_compiler.frontend.values import items_of
 
 
@@ -51,7 +51,7 @@ class NkiInstruction:
         return scope is not None and scope.is_ancestor(self._op) and producer._number < self._number
 
     def depends_on(self, *producers: object) -> NkiInstruction:
-        for producer in () if recorder().is_rehearsal else producers:
+        for producer in () if is_rehearsal() else producers:
             if not isinstance(producer, NkiInstruction) or producer._op is self._op:
                 raise InputError(
                     f"expected another instruction to depend on, found {describe(producer)}",
@@ -119,7 +119,7 @@ def scheduled(function: Callable[..., Any], edges: object) -> Callable[..., Any]
         first = issued_count()
         result = function(*positional, **keywords)
         named = _named_since(first)
-        for consumer, producers in () if recorder().is_rehearsal else pairs:
+        for consumer, producers in () if is_rehearsal() else pairs:
             names = [producers] if (listed := items_of(producers)) is None else listed
             for later in _called(named, consumer):
                 later.depends_on(*(each for name in names for each in _called(named, name)))

@@ -22,7 +22,7 @@ from gpsimd_compiler.frontend.imports import scope_of
 from gpsimd_compiler.frontend.isa import as_arguments
 from gpsimd_compiler.frontend.launch import cores_of, tracing_core
 from gpsimd_compiler.frontend.rebinding import rebound
-from gpsimd_compiler.frontend.recorder import Recorder, verify
+from gpsimd_compiler.frontend.recorder import Recorder, is_rehearsal, verify
 from gpsimd_compiler.frontend.scheduling import issue
 from gpsimd_compiler.frontend.stand_in import nki_modules
 from gpsimd_compiler.frontend.tensor import NkiTensor
@@ -59,7 +59,7 @@ def trace(
         for core, program in enumerate(programs if len(programs) > 1 else ()):
             program.assign_core(core)
         module = ModuleOp(list(programs))
-        for program in programs:
+        for program in () if is_rehearsal() else programs:
             program.verify(verify_nested_ops=False)  # The recorder has verified those.
         return module
 
