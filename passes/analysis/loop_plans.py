@@ -105,7 +105,7 @@ def is_word_arithmetic(op: Operation) -> bool:
 
 def products(block: Block, absorbed: Collection[Operation]) -> set[Operation]:
     """The multiplications of each trip, in the body of an `scf.for` that calls nothing."""
-    found = {
+    found: set[Operation] = {
         op
         for op in block.ops
         if isinstance(op, arith.MuliOp | gpsimd.MulHighOp)
