@@ -74,7 +74,7 @@ class Outcome:
     def compile(self, levels):
         with self.blaming(_ORIGINAL):
             case = self.program.case()
-            self._oracle = oracle = Oracle(module := case.module(), case.inputs)
+            self._oracle = oracle = Oracle(module := self.program.module(case), case.inputs)
             self.counts["original: elements"] += oracle.elements
             self.counts["original: elements that are defined"] += oracle.defined
             self.counts["original: stops with a bounds error"] += oracle.fails

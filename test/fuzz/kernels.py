@@ -8,6 +8,7 @@ from fuzz.memory import Memory
 from fuzz.program import Program
 from fuzz.writing import DTYPES
 from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.target import TRN3
 
 _HEADER = "import nki.isa as nisa\nimport nki.language as nl\n\n\n"
 _NARROW_FLOATS = ["float16", "bfloat16", "float8_e4m3", "float8_e4m3fn", "float8_e5m2", "tfloat32"]
@@ -16,6 +17,10 @@ _ANY_STEP = {
     "reduce": 2, "activation": 1, "fill": 1, "gather": 2, "scatter": 0.4, "round_trip": 0.7,
     "unliftable": 1.2, "shared": 1, "store": 1, "concatenate": 1.5,
 }  # fmt: skip
+_SLOW_DMAS = {"timing.indirect_issue_ns": 1e5}
+_SMALL_STACK = {"limits.stack_bytes": TRN3.frame_bytes + 1024}
+_CHEAP_COPIES = {"cycles.idma_submit": 1, "cycles.idma_per_kb": 4000}
+"""With these two, even a small map is cut into blocks or chunks."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Style:
     looping: float = 0.08
     priced: float = 0.2
     """Of `--offload auto`."""
+    machines: tuple = ({}, {}, {}, _SMALL_STACK, _CHEAP_COPIES)
 
 
 LARGE = Style("load", _ANY_STEP, (2, 16), DTYPES)
@@ -58,6 +64,12 @@ _FOCUSED = replace(
     SMALL, length=(0, 1), lanes=(1, 1, 2, 3), heights=(9, 32, 50, 64), oddness=(0, 0, 0.1), wide=0
 )
 _LONG = replace(_FOCUSED, tiles=(1,), ragged=0.04, priced=0.15)
+_TABLES = replace(
+    _FOCUSED,
+    dtypes=[*DTYPES, "bfloat16", "float16", "float8_e4m3"],
+    heights=(3, 9, 32, 33, 64, 128),
+    machines=({}, _SLOW_DMAS, _SLOW_DMAS),
+)
 STYLES = {
     "small": (22, SMALL),
     "large": (3, LARGE),
@@ -68,7 +80,8 @@ STYLES = {
     "long division": (2, replace(_LONG, opening="long_division", priced=0.3)),
     "rejoined": (5, replace(_FOCUSED, opening="rejoined")),
     "limbs": (5, replace(_LONG, opening="limbs")),
-    "gathers": (15, replace(_FOCUSED, opening="gather_chain", heights=(3, 9, 32, 128), priced=0.1)),
+    "gathers": (6, replace(_TABLES, opening="gather_chain", priced=0.1)),
+    "traffic": (11, replace(_TABLES, opening="table_traffic", length=(0, 0))),
     "products": (4, replace(_FOCUSED, opening="product_table", priced=0.05)),
 }
 """With their weights."""
@@ -101,7 +114,8 @@ def program(seed, style=None):
     weights, styles = zip(*STYLES.values(), strict=True)
     style = style or draw.choices(styles, weights)[0]
     offload = "auto" if draw.random() < style.priced else "always"
+    machine = draw.choice(style.machines)
     made = RandomKernel(seed, style).program()
     optional = [Assumption.MASKED_IS_ZERO, *(u for u in Unproven if u != Unproven.PLACED_TILES)]
     allowed = [name.value for name in optional if draw.random() < 0.6]
-    return replace(made, assume=(*made.assume, *allowed), offload=offload)
+    return replace(made, assume=(*made.assume, *allowed), offload=offload, machine=machine)

@@ -96,6 +96,44 @@ class Memory(Arithmetic):
             self._write(tables[0], tile)
         self.tiles.append(self.apply(tile, self.pick(["add", "multiply", "maximum"]), 3))
 
+    def table_traffic(self):
+        """Many reads and writes of one table, whose indices are the columns of one tensor."""
+        is_written, count = self.chance(0.6), self.random.randint(3, 7)
+        dtype, width = self.pick(["int32", "int32", self.dtype()]), self.pick([1, 1, 2, 3, 5])
+        rows = self.height + self.pick([0, 1, 30, 131, 700])
+        array = self.values(dtype, (rows, width), (0, min(rows - 1, 100)))
+        table = Table(self.parameter(array), dtype, rows, width, None)
+        tiles = -(-self.rows // self.height)
+        drawn = [self.rng.permutation(rows)[: self.height] for _ in range(count * tiles)]
+        indices = np.int32(drawn).reshape(count, -1).T[: self.rows].copy()
+        indices[-1, -1] = self.pick([rows, -1]) if self.chance(0.04) else indices[-1, -1]
+        name, used = self.parameter(indices), self.pick([width, width, 1])
+        offset, index, tile = self.random.randint(0, width - used), None, None
+        for column in self.random.sample(range(count), count):
+            if index is None or self.chance(0.9):
+                index = index if index and self.chance(0.2) else self.allocate("int32", 1)
+                source = f"{name}[{{top}} : {{top}} + {{n}}, {column} : {column + 1}]"
+                self.emit("dma_copy", self.view(index), source)
+            if tile is None:  # Without a call, the DMAs would all stay as they are.
+                self.store(self.apply(index, "bitwise_xor", 5))
+            elif tile.dtype == "int32" and self.chance(0.1):
+                index = self._column(tile)
+            height = self.pick(["{n}"] * 7 + ["({n} + 1) // 2"]) if tile else "{n}"
+            place = f"{table.name}.ap([[{width}, {height}], [1, {used}]], {offset}"
+            is_direct = self.chance(0.1)
+            place += ")" if is_direct else f", vector_offset={self.view(index, rows=height)})"
+            if tile and is_written and self.chance(0.4):
+                new = self.values(dtype, (self.rows, used), (0, min(rows - 1, 100)))
+                value = tile if self.chance(0.2) else self.loaded(new, ranged=False)
+                self.emit("dma_copy", place, self.view(value, rows=height))
+                continue
+            if tile is None or (height == "{n}" and self.chance(0.8)):
+                tile = self.allocate(dtype, used)
+            self.emit("dma_copy", self.view(tile, rows=height), place)
+            if self.chance(0.9):
+                self.store(tile)
+        self.tiles.append(tile)
+
     def product_table(self):
         """Words of `row * a + b` in any order, of which one may be wrong."""
         rows, count = self.pick([2, 3, 17, 300, 2000]), self.pick([1, 1, 2])

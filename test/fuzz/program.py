@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from region_support import Case
 
+from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.module_target import set_target
 from gpsimd_compiler.frontend.stand_in import nki_modules
+from gpsimd_compiler.passes.analysis.samples import give_samples
+from gpsimd_compiler.target import TRN3
 
 _DIVIDER = "\n\n# The inputs and promises.\n"
 _MOST_LISTED = 300
@@ -24,10 +28,19 @@ class Program:
     assume: tuple = ()
     """Names for `--assume` and for `--unproven`."""
     offload: str = "always"
+    machine: dict = field(default_factory=dict)
+    """Other numbers for the target, under which the passes make choices that are otherwise rare."""
 
     def case(self):
         kernel = _executed(self.text)["kernel"]
         return Case(kernel, self.inputs, self.frozen, self.ranges, self.assume)
+
+    def module(self, case):
+        """Traced, with the promises, the target and the samples that the driver would give it."""
+        module = case.module()
+        set_target(module, TRN3.with_numbers("fuzzed", self.machine) if self.machine else TRN3)
+        give_samples(nki.only_kernel(module), self.inputs.get)
+        return module
 
     def file_text(self, remark):
         """A kernel file that is also a lit test, which passes once every level agrees."""
@@ -38,7 +51,8 @@ class Program:
             "# fmt: off",
             self.text.strip() + _DIVIDER + "import base64, zlib, ml_dtypes, numpy as np\n",
             f"FROZEN, RANGES = {list(self.frozen)}, {self.ranges}",
-            f"ALLOWED, OFFLOAD = {list(map(str, self.assume))}, {self.offload!r}\n",
+            f"ALLOWED, OFFLOAD = {list(map(str, self.assume))}, {self.offload!r}",
+            f"MACHINE = {self.machine}\n",
             "def make_inputs(rng):\n    return {",
             *(f"        {name!r}: {_literal(value)}," for name, value in self.inputs.items()),
             "    }\n",
@@ -50,7 +64,8 @@ class Program:
         found = _executed(text)
         promises = tuple(found["FROZEN"]), found["RANGES"], tuple(found["ALLOWED"])
         kernel = text.partition("# fmt: off\n")[2].partition(_DIVIDER)[0]
-        return Program(kernel + "\n", found["make_inputs"](None), *promises, found["OFFLOAD"])
+        options = found["OFFLOAD"], found.get("MACHINE", {})
+        return Program(kernel + "\n", found["make_inputs"](None), *promises, *options)
 
 
 def _executed(text):

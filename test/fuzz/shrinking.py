@@ -80,6 +80,8 @@ def _without_arguments(program):
 
 
 def _without_promises(program):
+    if program.machine:
+        yield replace(program, machine={})
     for name in program.assume:
         yield replace(program, assume=tuple(other for other in program.assume if other != name))
     for name in program.frozen:

@@ -11,7 +11,6 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.lowering.plan import assumption_names, relied_on
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
 from gpsimd_compiler.passes.analysis.outline import Outline
-from gpsimd_compiler.passes.analysis.samples import give_samples
 from gpsimd_compiler.passes.call_sites import set_body
 from gpsimd_compiler.passes.map_hbm import MapHbm
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
@@ -52,7 +51,8 @@ class Stages:
     """Stands for the driver's pipeline. `reach` is told the name of each level as it starts."""
 
     def __init__(self, program, case, oracle, reach):
-        self._case, self._oracle, self._reach = case, oracle, reach
+        self._trace_again = lambda: program.module(case)
+        self._oracle, self._reach = oracle, reach
         standard = Pipeline.standard(program.offload)
         self.deciding, self._rewriting = standard.deciding, standard.rewriting
         self.checked = set()
@@ -60,13 +60,9 @@ class Stages:
         self._outer = self._runnable = None
 
     def compile(self, module):
-        def sampled(module):
-            give_samples(nki.only_kernel(module), self._case.inputs.get)
-            return module
-
         self.broken_rules = broken_rules(module)
         peak = peak_sbuf_bytes(list(nki.only_kernel(module).body.ops))
-        module = decide(sampled(module), lambda: sampled(self._case.module()), self)
+        module = decide(module, self._trace_again, self)
         self._reach("what is lifted")
         self._check_nothing_undefined_is_lifted(kernel := nki.only_kernel(module))
         self.run(self._rewriting, module)
