@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -42,6 +42,10 @@ class _Proposed:
     call: gpsimd.CallOp
     members: list[Operation] = field(default_factory=list[Operation])
     added: list[Operation] = field(default_factory=list[Operation])
+
+    @property
+    def has_loop(self) -> bool:
+        return any(isinstance(op, nki.LoopOp) for op in self.added)
 
     @property
     def veto(self) -> str | None:
@@ -100,6 +104,22 @@ def _rounds(proposals: Sequence[_Proposed]) -> list[list[list[_Proposed]]]:
     return list(by_lines.values())
 
 
+def _with_others_after_first(
+    best: list[_Proposed], variants: Sequence[list[_Proposed]]
+) -> Iterator[list[_Proposed]]:
+    """Other work may hide the later occurrences, unless their run-time loops drain every engine."""
+    first, *later = best
+    if not any(each.has_loop for each in later):
+        return
+    for variant in variants:
+        others = [each for each in variant if set(each.members).isdisjoint(first.members)]
+        if others and not any(each.has_loop for each in others):
+            yield [first, *others]
+
+
+_Trial = tuple[list[_Proposed], Price, list[Operation]]
+
+
 class _Selection:
     def __init__(self, module: ModuleOp, kernel: nki.KernelOp, offload: Offload) -> None:
         self._module, self._kernel, self._offload = module, kernel, offload
@@ -137,6 +157,11 @@ class _Selection:
                 return Price(timeline(ops, self._timing).ns), ops
         return Price.of_misfit(reason), []
 
+    def _fastest(self, variants: Sequence[list[_Proposed]]) -> _Trial:
+        with step("price the kernel"):
+            trials = [(variant, *self._price([*self._chosen, *variant])) for variant in variants]
+        return min(trials, key=lambda trial: trial[1].ns)
+
     def _decide(self, variants: list[list[_Proposed]]) -> None:
         taken = {op for each in self._chosen for op in each.members}
         variants = [[each for each in v if taken.isdisjoint(each.members)] for v in variants]
@@ -145,9 +170,9 @@ class _Selection:
         if (objection := self._objection()) is not None:
             self._reject(variants[0], *objection)
             return
-        with step("price the kernel"):
-            trials = [(variant, *self._price([*self._chosen, *variant])) for variant in variants]
-        best, price, ops = min(trials, key=lambda trial: trial[1].ns)
+        best, price, ops = fastest = self._fastest(variants)
+        if price.misfit is None and (mixed := list(_with_others_after_first(best, variants))):
+            best, price, ops = min(fastest, self._fastest(mixed), key=lambda trial: trial[1].ns)
         if price.misfit is not None and len(best) > 1:
             for half in (best[: len(best) // 2], best[len(best) // 2 :]):
                 self._decide([half])
@@ -221,9 +246,10 @@ class SelectIdioms(ModulePass):
 
     With `offload=auto` a proposal must save 1% of the whole kernel even with its operator 25%
     slower than estimated. `always` ignores that, and `never` takes none. Of proposals for the same
-    instructions, the fastest is taken. Calls move up in front of the first run-time loop, new loops
-    move down, and equal idioms share one operator. An instruction that is named or pinned is never
-    replaced.
+    instructions, the fastest is taken. The occurrences of one source location share a form, except
+    that those after the first may do without its run-time loop. Calls move up in front of the first
+    loop, new loops move down, and equal idioms share one operator. An instruction that is named or
+    pinned is never replaced.
 
     Preconditions: proposals as the raising passes leave them.
 
