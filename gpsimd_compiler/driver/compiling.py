@@ -15,7 +15,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.driver.collector import rarely_collecting
 from gpsimd_compiler.driver.deciding import decide
-from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes
+from gpsimd_compiler.driver.emission import KERNEL, Files, emit, plan_sizes, reference_types
 from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.folder import dump
 from gpsimd_compiler.driver.hand_written import HandWritten, check_fit
@@ -26,19 +26,26 @@ from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.driver.two_cores import CoreReport, combined
-from gpsimd_compiler.driver.verification import verify
+from gpsimd_compiler.driver.verification import MOST_WORK_REPEATED, verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.recorder import rehearsing
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.plan import calls, is_hand_written
 from gpsimd_compiler.results import Compilation
+from gpsimd_compiler.sim.interpreter.work import work_of
 from gpsimd_compiler.sim.operators.host import caching_runner
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.structures import tensors_in
 from gpsimd_compiler.target.file import untimed_warning
 
 
-def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
+def _only_repeats_a_long_run(job: Job, kernel: nki.KernelOp, emitted: KernelFile) -> bool:
+    """Whether the emitted `reference` would interpret the same unchanged kernel once more."""
+    interprets = emitted.is_generated and reference_types(job, kernel) is None
+    return interprets and not calls(kernel) and work_of(kernel) > MOST_WORK_REPEATED
+
+
+def _runs_alone(job: Job, kernel: nki.KernelOp, folder: Path, verifying: bool) -> KernelFile | None:
     """The emitted kernel file, if all of it works from another folder, with the same inputs."""
     try:
         with chdir(folder):
@@ -51,7 +58,12 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
                 original = emitted.namespace.get("original_kernel", emitted.kernel)
                 with rehearsing():
                     trace(original, inputs, cores=job.cores)
-                if verifying and job.file.reference is not None and not job.has_drawn_arguments:
+                has_reference = job.file.reference is not None and not job.has_drawn_arguments
+                if (
+                    verifying
+                    and has_reference
+                    and not _only_repeats_a_long_run(job, kernel, emitted)
+                ):
                     emitted.expected(inputs)
     except InputError:
         if job.file is None:
@@ -65,11 +77,12 @@ def _runs_alone(job: Job, folder: Path, verifying: bool) -> KernelFile | None:
 def _emit_into(
     folder: Path, job: Job, module: ModuleOp, own: HandWritten | None, verifying: bool
 ) -> tuple[Files, KernelFile]:
-    constants = nki.kernels(module)[0].constants
+    kernel = nki.kernels(module)[0]
+    constants = kernel.constants
     # Only the user's own objects will do for the user's kernel, and a folder cannot make those.
     if job.file is None or all(constants.get(name) != nki.KernelOp.OPAQUE for name in job.given):
         dump(folder, files := emit(job, module, own))
-        if (emitted := _runs_alone(job, folder, verifying)) is not None:
+        if (emitted := _runs_alone(job, kernel, folder, verifying)) is not None:
             return files, emitted
     # The user's file needs something beside it, or is not repeatable. Store what it made.
     stored = replace(job, file=None, given=job.inputs, sizes={})

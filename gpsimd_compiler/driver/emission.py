@@ -99,7 +99,7 @@ def _module_name(job: Job) -> str | None:
     return ".".join(job.file.path.relative_to(job.file.root).with_suffix("").parts)
 
 
-def _result_types(job: Job, kernel: nki.KernelOp) -> list[str] | None:
+def reference_types(job: Job, kernel: nki.KernelOp) -> list[str] | None:
     """The types of the results, if the user's `reference` is bound to give their exact bytes."""
     if job.file is None or job.file.reference is None or closeness_of(job) != Closeness():
         return None
@@ -158,7 +158,7 @@ def _harness(
         adds_table=adds_hbm_table(kernel),
         hbm_table=HBM_TABLE,
         changes_floats=not CHANGING_FLOATS.isdisjoint(relied_on(kernel)),
-        result_types=_result_types(job, kernel),
+        result_types=reference_types(job, kernel),
     ).encode()
 
 

@@ -40,7 +40,7 @@ from gpsimd_compiler.steps import step
 _OUR_FAULT = "this is a bug in gpsimd-compiler; please report it, and use --offload never meanwhile"
 
 # A kernel without calls stays the user's own source, so a run can find no fault of ours in it.
-_MOST_WORK_REPEATED, _MOST_WORK = 10**9, 15 * 10**9
+MOST_WORK_REPEATED, _MOST_WORK = 10**9, 15 * 10**9
 _NOT_RUN = (
     "nothing is offloaded and the kernel is very large, so it was not run; "
     "`gpsimd run` runs it, and compares it with its reference"
@@ -164,8 +164,7 @@ def verify(
         failures: list[CheckError | None] = []
         has_reference = job.file is not None and job.file.reference is not None
         is_one_run_enough = not levels and (
-            original.work > _MOST_WORK_REPEATED
-            or not (has_reference or _depends_on_values(program))
+            original.work > MOST_WORK_REPEATED or not (has_reference or _depends_on_values(program))
         )
         makes_up_results = bool(levels and original.numbering.names)
         for sample in with_arbitrary_results(samples(job)) if makes_up_results else samples(job):

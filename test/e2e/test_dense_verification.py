@@ -31,7 +31,7 @@ def right_on_seed_0(tmp_path):
 def test_a_long_kernel_runs_on_one_sample(right_on_seed_0, monkeypatch):
     with pytest.raises(gpsimd_compiler.CheckError, match="on seed 1"):
         gpsimd_compiler.compile(right_on_seed_0)
-    monkeypatch.setattr(verification, "_MOST_WORK_REPEATED", 0)
+    monkeypatch.setattr(verification, "MOST_WORK_REPEATED", 0)
     assert gpsimd_compiler.compile(right_on_seed_0).verified_on == ("interpreter",)
 
 
