@@ -86,7 +86,12 @@ def mismatching_runs(folder: Path, inputs: Inputs, windows: list[list[int]]) -> 
 
 
 def instruction_figures(folder: Path, inputs: Inputs) -> Iterator[Figure]:
-    """Both operators hash the same windows, and must agree."""
+    """Both operators hash the same windows, and must agree. Neither gathers them."""
+    passes = gpsimd_compiler.pipeline_text().split(",")
+    passes.remove("absorb-gathers")
+    gpsimd_compiler.compile(
+        EXAMPLE, sizes=_sizes(COUNTED_SIZE), pipeline=",".join(passes), verify=False
+    ).save(folder)
     rows = len(inputs["tokens"])
     ids = np.random.default_rng(1).choice(np.unique(inputs["token_map"]), (rows, 4))
     ours = gpsimd_compiler.simulate(folder, with_windows(inputs, ids.tolist()), on="xtensa")
@@ -126,7 +131,7 @@ def tables() -> dict[str, str]:
         for size, folder in folders.items():
             wrong += mismatching_runs(folder, inputs := file.inputs(0, _sizes(size)), windows)
             if size == COUNTED_SIZE:
-                checking += instruction_figures(folder, inputs)
+                checking += instruction_figures(Path(workspace, "counted"), inputs)
     checking.append(Figure("Runs that are not bit-exact", wrong, 0))
     return {"hash": figure_table(checking), "compile": figure_table(compiling)}
 
