@@ -11,7 +11,6 @@ from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges
-from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import operator_names
@@ -19,7 +18,7 @@ from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
     Rows,
     before_loops,
-    most_used,
+    largest_groups,
     row_copy,
     runs,
 )
@@ -58,9 +57,9 @@ def _may_be_unwritten(edges: Sequence[Edges]) -> set[int]:
 class _Absorption:
     """The calls for the rows of one table."""
 
-    def __init__(self, module: ModuleOp, kernel: nki.KernelOp, rows: Rows) -> None:
+    def __init__(self, module: ModuleOp, kernel: nki.KernelOp, rows: Rows, trial: Trial) -> None:
         self._module, self._kernel, self._rows = module, kernel, rows
-        self._target, self._trial = target_of(kernel), Trial(kernel)
+        self._target, self._trial = target_of(kernel), trial
         # Every input of a call must be wholly written.
         self._unfit = {self._trial.ops[step] for step in _may_be_unwritten(self._trial.edges)}
         of_maps = filter(None, map(operator_cost, irregular.maps(module)))
@@ -71,11 +70,9 @@ class _Absorption:
 
     def run(self) -> None:
         trial = self._trial
-        live = live_steps([not writes_only_tiles(op) for op in trial.ops], trial.edges)
-        used = {trial.ops[step] for step in live}
         for run in runs(trial.ops, trial.edges, self._rows, self._may_join):
             # NKI would drop the markers of an output that nothing reads.
-            is_read = any(copy.op in used and not copy.is_scatter for copy in run)
+            is_read = any(copy.op in trial.used and not copy.is_scatter for copy in run)
             if len(run) >= _LEAST_COPIES and is_read:
                 self._replace(run)
         if trial.keep_if_faster():
@@ -125,8 +122,8 @@ class AbsorbGathers(ModulePass):
     One direct DMA stages the table in SBUF, and each core takes a copy. The operator looks up the
     indices, and applies each scatter before the gathers that followed it. If there were scatters, a
     second DMA stores the table, whose other rows keep their bits. An index that is out of bounds
-    fails the call. Calls are kept only if the whole kernel is faster in the model, with their
-    operators taken as 25% slower than estimated.
+    fails the call. Calls are kept only if they are faster in the model, with their operators
+    taken as 25% slower than estimated.
 
     Preconditions: the kernel has a generated call. A call takes three or more DMAs, of which none
     needs the result of another as an operand. It ends where anything else writes the tensor, or
@@ -142,6 +139,7 @@ class AbsorbGathers(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in rewritten_kernels(op):
             copies = filter(None, map(row_copy, before_loops(kernel.body.ops)))
-            small = (copy.rows for copy in copies if _fits(target_of(op), copy.rows, [copy]))
-            for rows in most_used(small, MOST_TRIALS):
-                _Absorption(op, kernel, rows).run()
+            small = ((c.rows, c.op) for c in copies if _fits(target_of(op), c.rows, [c]))
+            for rows, dmas in largest_groups(small, MOST_TRIALS):
+                if len(dmas) >= _LEAST_COPIES:
+                    _Absorption(op, kernel, rows, Trial(kernel, set(dmas))).run()

@@ -14,20 +14,21 @@ from gpsimd_compiler.passes.gathers.runs import (
     before_loops,
     is_movable_copy,
     is_narrow_tile,
-    most_used,
+    largest_groups,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
 from gpsimd_compiler.passes.joined_copies import with_joined_copies
 
 
 def _kind(op: Operation) -> Hashable:
-    """Equal for narrow loads that differ only in their offsets, and None for any other op."""
+    """Equal for narrow loads of integers that differ only in their offsets, or else None."""
     if not isinstance(op, nki.InstructionOp) or not is_movable_copy(op):
         return None
     dst, src = op.view("dst"), op.view("src")
     if src.buffer.on_chip or src.index is not None or not is_narrow_tile(dst):
         return None
-    return (src.tensor, src.dtype, src.pattern) if src.shape == (dst.rows, dst.lanes) else None
+    is_plain = src.dtype.is_integer and src.shape == (dst.rows, dst.lanes)
+    return (src.tensor, src.dtype, src.pattern) if is_plain else None
 
 
 def _widen(trial: Trial, loads: list[nki.InstructionOp]) -> list[nki.InstructionOp]:
@@ -49,13 +50,13 @@ class JoinLoads(ModulePass):
     """Makes one DMA of the narrow loads with which each tile of a loop reads its part of a tensor.
 
     The pieces arrive side by side in a new tile, and the Vector Engine copies each to where its
-    load put it. They are joined only if the whole kernel is then faster in the model.
+    load put it. They are joined only if that is faster in the model.
 
     Preconditions: the kernel has a generated call. The pieces are evenly spaced, and nothing writes
     one between the joined load and its own.
 
-    Limits: rows of at most 64 bytes, before the first run-time loop, from the four tensors that
-    have most such loads. DMAs that convert, or are named or pinned, stay.
+    Limits: integers, in rows of at most 64 bytes, before the first run-time loop, from the four
+    tensors that have most such loads. DMAs that convert, or are named or pinned, stay.
     """
 
     name = "join-loads"
@@ -63,8 +64,8 @@ class JoinLoads(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in rewritten_kernels(op):
             copies = (o for o in before_loops(kernel.body.ops) if isinstance(o, nki.InstructionOp))
-            kinds = {copy: kind for copy in copies if (kind := _kind(copy)) is not None}
-            for chosen in most_used(kinds.values(), MOST_TRIALS):
-                trial = Trial(kernel)
-                pieces = _widen(trial, [load for load, kind in kinds.items() if kind == chosen])
+            kinds = ((kind, copy) for copy in copies if (kind := _kind(copy)) is not None)
+            for _, loads in largest_groups(kinds, MOST_TRIALS):
+                trial = Trial(kernel, set(loads))
+                pieces = _widen(trial, loads)
                 trial.keep_if_faster(with_joined_copies(trial.listed(), pieces))

@@ -67,11 +67,6 @@ def _tiles(op: nki.InstructionOp) -> list[nki.View]:
     return [view for view in op.given_arguments.values() if isinstance(view, nki.View)]
 
 
-def _operators(op: nki.InstructionOp) -> list[str]:
-    arguments = op.arguments
-    return [str(name) for key in ("op", "op0", "op1") if (name := arguments.get(key)) is not None]
-
-
 def form_obstacle(op: nki.InstructionOp) -> Obstacle | None:
     """What stops `semantics.lift` from describing the instruction, whatever its operands hold."""
     if op.SIGNATURE.communicates or op.SIGNATURE.module != "nki.isa":
@@ -83,13 +78,13 @@ def form_obstacle(op: nki.InstructionOp) -> Obstacle | None:
             return MOVES_DATA
         is_dense = op.instruction in _FLOAT_WORK
         return DENSE if is_dense else Obstacle(f"no operator is generated for {op.instruction}")
-    if any(name not in LIFTED_OPERATORS for name in _operators(op)):
+    if any(name not in LIFTED_OPERATORS for name in op.operators):
         return DENSE
     return next(_form_obstacles(op), None)
 
 
 def _form_obstacles(op: nki.InstructionOp) -> Iterator[Obstacle]:
-    arguments, dst, operators = op.arguments, op.view("dst"), _operators(op)
+    arguments, dst, operators = op.arguments, op.view("dst"), op.operators
     if op.uses_hidden_state:
         yield Obstacle("it is part of a chain through an engine's accumulator")
     if any(name in BITVEC_OPERATORS for name in operators):
@@ -142,7 +137,7 @@ def _bitvec_obstacles(op: nki.InstructionOp) -> Iterator[Obstacle]:
         yield _undocumented("a bitwise operator is used where only arithmetic is allowed")
     if any(tile.dtype.bits != bits for tile in _tiles(op)):
         yield _undocumented("a bitwise operator mixes tiles of different widths")
-    if bits < 32 and any(name.endswith("_shift") for name in _operators(op)):
+    if bits < 32 and any(name.endswith("_shift") for name in op.operators):
         yield _undocumented(f"a tile of {bits}-bit integers is shifted")
     for immediate in (arguments.get("operand0"), arguments.get("operand1")):
         if isinstance(immediate, int | float) and not -(1 << bits - 1) <= immediate < 1 << bits:
@@ -190,7 +185,7 @@ def value_obstacles(
     op: nki.InstructionOp, tiles: Mapping[str, SSAValue], lifted: Block, ranges: BodyRanges
 ) -> Iterator[Obstacle]:
     """The undocumented cases that the ranges allow, for `op` as lifted from `tiles`."""
-    operators = _operators(op)
+    operators = op.operators
     if op.uses_native_integers and operators[0] not in BITVEC_OPERATORS:
         unsigned = [op.view(name).dtype.is_unsigned for name in ("data1", "data2")]
         for left, right in ranges.by_lane(tiles["data1"], tiles["data2"]):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
@@ -90,9 +90,15 @@ def before_loops(ops: Iterable[Operation]) -> Iterator[Operation]:
     return takewhile(lambda op: not isinstance(op, nki.LoopOp), ops)
 
 
-def most_used(keys: Iterable[_Key], most: int) -> list[_Key]:
-    """Of the keys that occur twice or more."""
-    return [key for key, count in Counter(keys).most_common(most) if count > 1]
+def largest_groups(
+    keyed: Iterable[tuple[_Key, nki.InstructionOp]], most: int
+) -> list[tuple[_Key, list[nki.InstructionOp]]]:
+    """The ops of each key that has two or more."""
+    groups: dict[_Key, list[nki.InstructionOp]] = defaultdict(list)
+    for key, op in keyed:
+        groups[key].append(op)
+    several = (group for group in groups.items() if len(group[1]) > 1)
+    return sorted(several, key=lambda group: -len(group[1]))[:most]
 
 
 def runs(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +13,7 @@ from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import Edges, Step, dependences
-from gpsimd_compiler.passes.analysis.liveness import overfilled
+from gpsimd_compiler.passes.analysis.liveness import live_steps, overfilled, writes_only_tiles
 from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import new_tile
@@ -35,18 +35,39 @@ def rewritten_kernels(module: ModuleOp) -> Iterator[nki.KernelOp]:
             yield kernel
 
 
-class Trial:
-    """The kernel does not change until `keep_if_faster`, which must be called at the end."""
+def _written(op: Operation) -> Iterator[SSAValue]:
+    for access in Step.of(op).accesses:
+        if isinstance(access.target, nki.View) and nki.Effect.WRITE in access.effect:
+            yield access.target.tensor
 
-    def __init__(self, kernel: nki.KernelOp) -> None:
+
+class Trial:
+    """The kernel does not change until `keep_if_faster`, which must be called at the end.
+
+    It covers the ops up to the first call or loop after all candidates, since a long kernel's dense
+    work takes far more time to model than these DMAs.
+    """
+
+    def __init__(self, kernel: nki.KernelOp, candidates: Container[Operation]) -> None:
         self._block, self._target = kernel.body.block, target_of(kernel)
-        self.ops = list(self._block.ops)
+        ops = list(self._block.ops)
+        last = max(step for step, op in enumerate(ops) if op in candidates)
+        stops = (s for s in range(last, len(ops)) if isinstance(ops[s], gpsimd.CallOp | nki.LoopOp))
+        end = next(stops, len(ops)) + 1
+        self.ops, self._rest = ops[:end], ops[end:]
         self._instead: dict[Operation, list[Operation]] = defaultdict(list)
         self._collecting: set[SSAValue] = set()
 
     @cached_property
     def edges(self) -> list[Edges]:
         return dependences([Step.of(op) for op in self.ops])
+
+    @cached_property
+    def used(self) -> set[Operation]:
+        """The ops whose results may reach HBM, a call, or the rest of the kernel."""
+        later = {operand for op in self._rest for inner in op.walk() for operand in inner.operands}
+        roots = [not writes_only_tiles(op) or not later.isdisjoint(_written(op)) for op in self.ops]
+        return {self.ops[step] for step in live_steps(roots, self.edges)}
 
     def put(self, old: Operation, *new: Operation) -> None:
         """`old` goes, and all that is put in its place stands there in order."""
@@ -68,21 +89,22 @@ class Trial:
         """By a DMA's time or more. `listed` is a revision of what `listed()` gives."""
         if not self._instead:
             return False
-        listed, timing = listed or self.listed(), self._target.timing
+        listed = listed or self.listed()
         ordered = self._ordered(listed)
-        is_kept = (
-            ordered is not None
-            and overfilled(self._target, self.ops, ordered) is None
-            and timeline(ordered, timing).ns + timing.direct_issue_ns
-            <= timeline(self.ops, timing).ns
-        )
-        made = [op for op in dict.fromkeys([*self.listed(), *listed]) if op.parent is None]
-        if is_kept and ordered is not None:
-            adopt(self._block, ordered)
-        for op in made:
+        if is_kept := ordered is not None and self._pays(ordered):
+            adopt(self._block, [*ordered, *self._rest])
+        for op in dict.fromkeys([*self.listed(), *listed]):
             if op.parent is None:
                 op.drop_all_references()
         return is_kept
+
+    def _pays(self, ops: Sequence[Operation]) -> bool:
+        timing, rest = self._target.timing, self._rest
+        before, after = (timeline(each, timing, keep_unused=True).ns for each in (self.ops, ops))
+        return (
+            before - after >= timing.direct_issue_ns
+            and overfilled(self._target, [*self.ops, *rest], [*ops, *rest]) is None
+        )
 
     def _ordered(self, listed: Sequence[Operation]) -> list[Operation] | None:
         """What a collecting tile needs moves up in front of its readers."""
@@ -92,12 +114,11 @@ class Trial:
         for position, step in enumerate(steps):
             others = list[nki.Access]()
             for access in step.accesses:
-                tile = access.target.tensor if isinstance(access.target, nki.View) else None
-                if tile in self._collecting and access.effect is nki.Effect.READ:
-                    readers.append((position, tile))
-                    continue
-                if tile in self._collecting:
-                    writers[tile].add(position)
+                if isinstance(view := access.target, nki.View) and view.tensor in self._collecting:
+                    if access.effect is nki.Effect.READ:
+                        readers.append((position, view.tensor))
+                        continue
+                    writers[view.tensor].add(position)
                 others.append(access)
             step.accesses = others
         before = [edges.predecessors for edges in dependences(steps)]

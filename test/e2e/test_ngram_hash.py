@@ -58,10 +58,13 @@ def test_ids_are_the_references(compiled, original, tmp_path, on):
 
 @pytest.mark.parametrize("on", LEVELS[1:])
 @pytest.mark.parametrize("rows", [200, 640])
-def test_all_tiles_share_one_call(tmp_path, rows, on):
+def test_all_tiles_share_their_calls(tmp_path, rows, on):
     sizes = [*SMALL_HASH, "--set=sequences=1", f"--set=rows={rows}", "--set=context=1024"]
     report = gpsimd("compile", HASH, "-o", tmp_path, *sizes, "--no-verify", "--json").json
-    assert len(report["sites"]) == 1 and report["verified_on"] == []
+    *window, last = (site["found"] for site in report["sites"])
+    assert last.endswith(f"remainders on {rows} x 48") and report["verified_on"] == []
+    assert window[0] == "gathers in a table of 32 x 1"
+    assert window[-1] == "gathers and scatters in a table of 1024 x 1"
     assert gpsimd("run", tmp_path, "--on", on, "--json").json["matches_reference"]
 
 
@@ -70,7 +73,7 @@ def test_operator_is_plain_integer_code(compiled):
     assert not re.search(r"\b(float|double|f32)\b|%(?!\d)", code)
     assert re.findall(r"#include.*", code) == ["#include <gpsimd/gpsimd.hpp>"]
     assert '"muluh' in code and "// ngram_hash.py:128 > " in text
-    assert len(text[text.index("GPSIMD_OP") :].splitlines()) < 195
+    assert len(text[text.index("GPSIMD_OP") :].splitlines()) < 260
 
 
 @pytest.mark.parametrize("on", LEVELS)
