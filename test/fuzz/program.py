@@ -1,6 +1,7 @@
 """What the fuzzer checks. A *source* of programs is a function from a seed to a `Program`."""
 
 import base64
+import re
 import zlib
 from dataclasses import dataclass, field
 
@@ -47,8 +48,6 @@ class Program:
         lines = [
             *(f"# {line}" for line in remark.splitlines()),
             "# RUN: %fuzz check %s",
-            "# ruff: noqa",
-            "# fmt: off",
             self.text.strip() + _DIVIDER + "import base64, zlib, ml_dtypes, numpy as np\n",
             f"FROZEN, RANGES = {list(self.frozen)}, {self.ranges}",
             f"ALLOWED, OFFLOAD = {list(map(str, self.assume))}, {self.offload!r}",
@@ -63,7 +62,7 @@ class Program:
     def of_file_text(text):
         found = _executed(text)
         promises = tuple(found["FROZEN"]), found["RANGES"], tuple(found["ALLOWED"])
-        kernel = text.partition("# fmt: off\n")[2].partition(_DIVIDER)[0]
+        kernel = re.sub(r"\A(#.*\n)*", "", text).partition(_DIVIDER)[0]
         options = found["OFFLOAD"], found.get("MACHINE", {})
         return Program(kernel + "\n", found["make_inputs"](None), *promises, *options)
 

@@ -1,7 +1,5 @@
 # The loop over a core's rows had no bound that g++ could see, so it warned of a write past the buffer.
 # RUN: %fuzz check %s
-# ruff: noqa
-# fmt: off
 import nki.isa as nisa
 import nki.language as nl
 

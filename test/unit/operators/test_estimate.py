@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from random_kernels import RandomKernel
+from fuzz.kernels import RandomKernel
 from region_support import Offloaded, built
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, memref, scf, test
