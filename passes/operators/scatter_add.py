@@ -79,17 +79,19 @@ class _Operator:
     def _share_out(self, amounts: Tile, is_packed: bool) -> None:
         """Sorts this core's runs, and meets the others with its sums cleared."""
         code, layout = self._code, self._layout
-        outside = code.variable("outside", 0)
+        outside = code.variable("outside", 0) if self._settings.checked else None
         own_runs = -(-layout.runs // layout.cores)
         with code.loop("run", code.core * own_runs, self._share_end(layout.runs)) as run:
             self._sort_run(run, amounts, is_packed, outside)
         self._clear(self._sum_words)
         code.wait()
-        total = code.scan(outside.get())[1] if layout.cores > 1 else outside.get()
-        if self._settings.checked:
+        if outside is not None:
+            total = code.scan(outside.get())[1] if layout.cores > 1 else outside.get()
             padding = self._settings.padding * self._record_words(is_packed)
             with code.when(code.core.equals(0) & total.differs(padding)):
                 code.fail()
+        elif layout.cores > 1:
+            code.barrier()
 
     def _share_end(self, count: int) -> Word:
         return ((self._code.core + 1) * -(-count // self._layout.cores)).min(count)
@@ -124,7 +126,9 @@ class _Operator:
             return bin.min(layout.bins).named("bin")
         return (key < layout.rows).pick(bin, layout.bins).named("bin")
 
-    def _sort_run(self, run: Word, amounts: Tile, is_packed: bool, outside: Variable) -> None:
+    def _sort_run(
+        self, run: Word, amounts: Tile, is_packed: bool, outside: Variable | None
+    ) -> None:
         code, layout, work, bounds = self._code, self._layout, self._work, self._bounds
         first, length, width = run * layout.run_partitions, layout.run_length, layout.width
         words, keys = self._record_words(is_packed), amounts if is_packed else self._targets
@@ -138,7 +142,8 @@ class _Operator:
         with code.loop("counted", 0, length, unroll=_UNROLL) as update:
             bin = self._bin_of(work[update].named("key"), is_packed)
             bounds[bin] = bounds[bin] + words
-        outside.set(outside.get() + bounds[layout.bins])
+        if outside is not None:
+            outside.set(outside.get() + bounds[layout.bins])
         end = code.variable("end", 0)
         with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL) as bin:
             end.set(end.get() + bounds[bin])
