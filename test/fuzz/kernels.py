@@ -4,8 +4,9 @@ import random
 from dataclasses import dataclass, replace
 
 from fuzz.edges import Edges
-from fuzz.memory import Memory
+from fuzz.movement import Movement
 from fuzz.program import Program
+from fuzz.tables import Tables
 from fuzz.writing import DTYPES
 from gpsimd_compiler.assumptions import Assumption, Unproven
 from gpsimd_compiler.target import TRN3
@@ -50,7 +51,7 @@ class Style:
 LARGE = Style("load", _ANY_STEP, (2, 16), DTYPES)
 SMALL = replace(
     LARGE,
-    steps=_ANY_STEP | {"dense": 0.7, "packed": 0.3},
+    steps=_ANY_STEP | {"dense": 0.7, "packed": 0.3, "in_place": 0.5, "across_partitions": 0.7},
     length=(2, 5),
     lanes=(1, 2, 3, 4, 8),
     heights=(1, 5, 16, 17, 32, 33, 64, 128),
@@ -71,10 +72,11 @@ _TABLES = replace(
     machines=({}, _SLOW_DMAS, _SLOW_DMAS),
 )
 STYLES = {
-    "small": (22, SMALL),
-    "large": (3, LARGE),
+    "small": (20, SMALL),
+    "large": (2, LARGE),
+    "tiles": (6, replace(_FOCUSED, opening="in_place", heights=(2, 16, 128), tiles=(2, 2, 3, 4))),
     "every dtype": (5, replace(SMALL, length=(3, 6), dtypes=DTYPES + _NARROW_FLOATS)),
-    "edges": (26, replace(_FOCUSED, opening="edge_chain")),
+    "edges": (24, replace(_FOCUSED, opening="edge_chain")),
     "bit fields": (4, replace(_FOCUSED, opening="bit_fields")),
     "division": (9, replace(_FOCUSED, opening="division", priced=0.05)),
     "long division": (2, replace(_LONG, opening="long_division", priced=0.3)),
@@ -87,7 +89,7 @@ STYLES = {
 """With their weights."""
 
 
-class RandomKernel(Edges, Memory):
+class RandomKernel(Edges, Tables, Movement):
     def __init__(self, seed, style=LARGE):
         super().__init__(seed, style)
         getattr(self, style.opening)()

@@ -1,4 +1,4 @@
-"""Steps that gather from tables and scatter into them, and dense work that must stay in place."""
+"""Steps that gather from tables and scatter into them."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class Table(NamedTuple):
     """Its entries are indices up to this, unless a scatter has changed them."""
 
 
-class Memory(Arithmetic):
+class Tables(Arithmetic):
     def table(self, may_freeze):
         rows = self.pick([1, 5, 32, 100, 600, 5000, self.rows + 3, 2 * self.rows])
         dtype = self.pick(["int32"] * 5 + ["uint32", self.dtype()])
@@ -150,31 +150,3 @@ class Memory(Arithmetic):
         indices[0] = wrong
         tile = self._gathered(table, self.loaded(indices, self.chance(0.5)))
         self.tiles.append(self.apply(tile, "bitwise_xor", self.pick([1, 2**31 - 1])))
-
-    def dense(self):
-        """Float work, some of which mixes the partitions, and a way back to integers."""
-        source, kind = self.recent(self.tiles), self.random.randrange(3)
-        dtype = self.pick(["bfloat16", "float16", "float32"])
-        if source.width > 64:
-            return
-        data, result = self.cast(source, dtype), self.allocate("float32", source.width)
-        if kind == 0 and data.start == 0:
-            shape = (self.height, self.height)
-            weights = self.parameter(self.values(dtype, shape, (-1, 1)))
-            tile, sums = self.name("w") + "_{i}", self.name("p") + "_{i}"
-            self.body.append(f"{tile} = nl.load({weights}[:{{n}}, :{{n}}])")
-            self.body.append(f"{sums} = nl.ndarray(({{n}}, {source.width}), nl.float32, nl.psum)")
-            self.emit("nc_matmul", sums, tile, self.view(data))
-            self.emit("tensor_copy", self.view(result), sums)
-        else:
-            function = self.pick(["sigmoid", "tanh", "square"])
-            self.emit("activation", self.view(result), f"nl.{function}", self.view(data))
-        self.tiles.append(self.apply(result, "multiply", 100, self.pick(["int32", "int16"])))
-
-    def packed(self):
-        """Moves bits as a type that has no arithmetic."""
-        source = self.recent(self.tiles)
-        alike = [each for each in DType if each.size == DType(source.dtype).size]
-        dtype, tile = self.pick(alike).value, self.allocate(source.dtype, source.width)
-        self.emit("dma_copy", self.view(tile, dtype=dtype), self.view(source, dtype=dtype))
-        self.tiles.append(tile)
