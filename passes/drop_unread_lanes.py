@@ -46,7 +46,7 @@ def _lane_operands(op: Operation) -> dict[str, nki.View] | None:
     return paired if is_plain else None
 
 
-def _cover(read: set[int], lanes: int) -> tuple[int, Pattern]:
+def cover(read: set[int], lanes: int) -> tuple[int, Pattern]:
     """The first lane and the pattern of the fewest evenly spaced runs that have all of `read`."""
     first = min(read)
     distances = np.array(sorted(read)) - first
@@ -93,7 +93,7 @@ class _Demand:
     def _narrow(self, step: int, paired: dict[str, nki.View]) -> list[int] | None:
         """Returns the lanes that it still works on, unless those are all."""
         op, lanes = cast(nki.InstructionOp, self._ops[step]), paired["dst"].lanes
-        first, pattern = _cover(self._lanes[step], lanes)
+        first, pattern = cover(self._lanes[step], lanes)
         if len(kept := pattern_offsets(pattern, first)) == lanes:
             return None
         views = {name: _narrowed(view, first, pattern) for name, view in paired.items()}
