@@ -7,7 +7,7 @@ from typing import Any
 
 from figures import EXAMPLES, missed, table
 from operator_cycles import paper_hash_ns
-from published import CASES, Case
+from published import HASHING, ONLY_IN_REPOSITORY, RETRIEVAL, TABLE_5, Case
 
 import gpsimd_compiler
 import gpsimd_nki as gp
@@ -59,7 +59,8 @@ def hand_written_hash_us(case: Case) -> float:
 
 
 def tables() -> dict[str, str]:
-    runs = [(case, case.name, unchanged_us(case), case.original) for case in CASES]
+    cases = [*HASHING, *RETRIEVAL, *TABLE_5, *ONLY_IN_REPOSITORY]
+    runs = [(case, case.name, unchanged_us(case), case.original) for case in cases]
     runs += [
         (
             case,
@@ -67,8 +68,7 @@ def tables() -> dict[str, str]:
             hand_written_hash_us(case),
             case.hand_offloaded,
         )
-        for case in CASES
-        if case.example == "ngram_hash"
+        for case in HASHING
     ]
     rows, errors, held_out = list[list[str]](), list[float](), list[float]()
     for case, name, model, device in runs:
@@ -77,7 +77,10 @@ def tables() -> dict[str, str]:
         errors.append(abs(error))
         held_out += [] if is_fitted else [abs(error)]
         note = ("used in the fit" * is_fitted + missed(abs(error) <= MOST_ERROR)).lstrip(", ")
-        rows.append([name, f"{model:.1f}", f"{device}", f"{error:+.0%}", note])
+        times = [f"{model:.1f}", f"{device}"]
+        if case in HASHING + RETRIEVAL:  # Table 4 has all but the model of a hand-written operator.
+            times = ["" if name == case.name else times[0], ""]
+        rows.append([name, *times, f"{error:+.0%}", note])
     for name, listed in (("Median, of all", errors), ("Median, of those not in the fit", held_out)):
         middle = median(listed)
         rows.append([name, "", "", f"{middle:.0%}", missed(middle <= MOST_MEDIAN).lstrip(", ")])

@@ -1,26 +1,13 @@
-"""What the compiler gains on each example in the model, beside what hand work gained on a trn3."""
+"""What the compiler gains in the model on the examples that the paper's tables do not have."""
 
 from __future__ import annotations
 
 from figures import EXAMPLES, missed, table
-from published import CASES
+from published import ONLY_IN_REPOSITORY
 
 import gpsimd_compiler
 
-LEAST_GAIN = {
-    ("ngram_hash", "10 x 6"): 1.79,
-    ("ngram_hash", "1 x 1024"): 1.18,
-    ("table_gather", "60 tokens"): 1.5,
-    ("table_gather", "1024 tokens"): 4.95,
-    ("table_gather", "2048 tokens"): 4.89,
-    ("argsort", "1024 keys"): 6.6,
-    ("argsort", "4096 keys"): 40,
-    ("scatter_add", "16384 indices"): 4.45,
-    ("dispatch_counts", "64 ranks"): 5,
-    ("philox", "128 lanes"): 10,
-    ("bm25", "14.0K postings"): 8,
-    ("bm25", "137.3K postings"): 15,
-}
+LEAST_GAIN = {("dispatch_counts", "64 ranks"): 5, ("philox", "128 lanes"): 10}
 LEFT_ALONE = {("argsort", "128 keys"), ("paged_lookup", "32 x 2048"), ("gla_chunk", "2048 tokens")}
 UNPUBLISHED = [
     ("philox", "128 lanes", {}),
@@ -42,7 +29,7 @@ def row(example: str, label: str, sizes: dict[str, int], by_hand: float | None) 
 
 
 def tables() -> dict[str, str]:
-    rows = [row(c.example, c.label, c.sizes, c.original / c.hand_offloaded) for c in CASES]
+    rows = [row(c.example, c.label, c.sizes, c.gain) for c in ONLY_IN_REPOSITORY]
     rows += [row(*case, None) for case in UNPUBLISHED]
     columns = ("Kernel", "Offloaded, modelled us", "Modelled gain", "By hand, on a trn3", "Target")
     return {"gains": table(columns, rows)}

@@ -16,8 +16,9 @@ from pathlib import Path
 from figures import MISSED
 
 BENCHMARKS = (
-    "calibration",
+    "engram",
     "gains",
+    "calibration",
     "operator_cycles",
     "ngram_hash",
     "compaction",

@@ -1,0 +1,93 @@
+"""The modelled time of each step inside examples/engram.py, before and after compiling it whole."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from figures import EXAMPLES
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+import gpsimd_compiler
+from gpsimd_compiler.assumptions import Unproven
+from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.locations import kernel_lines
+from gpsimd_compiler.driver.collector import rarely_collecting
+from gpsimd_compiler.driver.deciding import decide
+from gpsimd_compiler.driver.job import Job
+from gpsimd_compiler.driver.pipelines import Pipeline
+from gpsimd_compiler.driver.profile import Profile
+from gpsimd_compiler.passes.analysis.liveness import live_steps
+from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.target import TRN3
+
+EXAMPLE = EXAMPLES / "engram.py"
+DEPLOYED = {"width": 256, "features": 5120, "column_rows": 16_000_000}
+
+
+class Steps(NamedTuple):
+    """In us. Each step runs alone with its inputs ready, and `layer` is the first."""
+
+    hashing: float
+    retrieval: float
+    layer: float
+    dense: float
+    """The projections and gates of both layers."""
+    kernel: float
+
+    @property
+    def summed(self) -> float:
+        return self.hashing + 2 * self.layer
+
+
+def _steps(kernel: nki.KernelOp, step_lines: Sequence[int | None]) -> Steps:
+    whole = timeline(list(kernel.body.ops), TRN3.timing)
+    ops, (hashing, retrieval, dense) = whole.ops, (set[int]() for _ in range(3))
+    by_line = dict(zip(step_lines, (hashing, retrieval, dense), strict=True))
+    for step, op in enumerate(ops):
+        for source in kernel_lines([op.location]):
+            by_line.get(source.line, set()).add(step)
+    stores = {step: view.tensor for step in sorted(dense) if (view := _stored(ops[step]))}
+    first_result = next(iter(stores.values()))
+    first = live_steps([stores.get(n) is first_result for n in range(len(ops))], whole.edges)
+
+    def alone(steps: set[int]) -> float:
+        return timeline([ops[n] for n in sorted(steps)], TRN3.timing, keep_unused=True).ns / 1000
+
+    parts = (hashing, first & retrieval, first - hashing, dense)
+    return Steps(*map(alone, parts), kernel=whole.ns / 1000)
+
+
+def _stored(op: Operation) -> nki.View | None:
+    dst = op.arguments.get("dst") if isinstance(op, nki.InstructionOp) else None
+    return dst if isinstance(dst, nki.View) and not dst.buffer.on_chip else None
+
+
+def _compiled(job: Job) -> ModuleOp:
+    """By the passes of `gpsimd compile`, without its files and suggestions."""
+    pipeline, profile = Pipeline.standard("auto"), Profile(job)
+
+    def traced() -> ModuleOp:
+        return profile.annotate(job.module())
+
+    module = decide(traced(), traced, pipeline)
+    pipeline.run(pipeline.rewriting, module)
+    return module
+
+
+@rarely_collecting()
+def compiled_steps(sizes: dict[str, int]) -> tuple[Steps, Steps, Steps]:
+    """Unchanged, compiled, and compiled with all that is unproven if a remark asks for any."""
+    job = replace(Job.of_file(gpsimd_compiler.load(EXAMPLE)), sizes=DEPLOYED | sizes)
+    unchanged = nki.only_kernel(job.module())
+    instructions = (op for op in unchanged.body.ops if isinstance(op, nki.InstructionOp))
+    lines = [source.line for source in kernel_lines(op.location for op in instructions)]
+    module = _compiled(job)
+    after = bolder = _steps(nki.only_kernel(module), lines)
+    if any(
+        op.flag is not None and "--unproven" in op.flag.data for op in irregular.declined(module)
+    ):
+        bolder = _steps(nki.only_kernel(_compiled(job.promising(unproven=Unproven))), lines)
+    return _steps(unchanged, lines), after, bolder
