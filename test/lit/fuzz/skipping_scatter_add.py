@@ -1,7 +1,5 @@
 # A scatter-add on one core counted the targets that it skipped, and clang refused the unused count.
 # RUN: %fuzz check %s
-# ruff: noqa
-# fmt: off
 import nki.isa as nisa
 import nki.language as nl
 
