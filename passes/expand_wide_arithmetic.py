@@ -23,16 +23,13 @@ from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 LARGEST_DIVISOR = 1 << 30
 """The fraction of `_remainder` is up to 4 too large, and 4 * divisor must not pass 2**32."""
 
-FRACTION_BIAS = 3
-"""Makes up for two products and one factor that are rounded down."""
-
 
 def fraction_factors(divisor: int) -> tuple[int, int]:
-    """What a high and a low word add to the fractional part of a quotient, in units of 2**-64.
+    """What a high and a low word take from the fractional part of a quotient, in units of 2**-64.
 
-    The second is rounded down, so that its low word is the high word of the first.
+    Both are rounded down, and the low word of the second is the high word of the first.
     """
-    return -(-((1 << 32) % divisor << 64) // divisor), (1 << 64) // divisor
+    return (-(1 << 32) % divisor << 64) // divisor, (-1 % divisor << 64) // divisor
 
 
 class _Words(NamedTuple):
@@ -77,14 +74,22 @@ def _shift(builder: BodyBuilder, left: bool, a: _Words, count: int) -> _Words:
 
 
 def _remainder(builder: BodyBuilder, a: _Words, divisors: Sequence[int]) -> _Words:
-    """The top 32 bits of the fractional part of a / p, times p. No correction is needed."""
+    """The top 32 bits of the fractional part of a / p, times p.
+
+    All that is rounded down is subtracted, so the fraction is never too small. It needs no bias,
+    and the result no correction.
+    """
     of_high, of_low = zip(*map(fraction_factors, divisors), strict=True)
-    terms: list[SSAValue] = []
-    for word, factors, name in ((a.high, of_high, "wrap"), (a.low, of_low, "inverse")):
-        factor = _constant(builder, factors, name)
-        terms.append(builder.binary(arith.MuliOp, word, factor.high))
-        terms.append(builder.binary(gpsimd.MulHighOp, word, factor.low))
-    fraction = _sum(builder, *terms, builder.constant(FRACTION_BIAS))
+    wrap = _constant(builder, of_high, "wrap")
+    taken = [
+        builder.binary(arith.MuliOp, a.high, wrap.high),
+        builder.binary(gpsimd.MulHighOp, a.high, wrap.low),
+        builder.binary(gpsimd.MulHighOp, a.low, wrap.high),
+    ]
+    # Negated, the high word of the second factor is small: 2**32 / p, rounded up.
+    inverse = builder.constant([-(factor >> 32) % (1 << 32) for factor in of_low], name="inverse")
+    given = builder.binary(arith.MuliOp, a.low, inverse)
+    fraction = builder.binary(arith.SubiOp, given, _sum(builder, *taken))
     modulus = builder.constant(divisors, name="modulus")
     rest = builder.add(gpsimd.MulHighOp(fraction, modulus), "remainder")
     fraction.name_hint = "fraction"

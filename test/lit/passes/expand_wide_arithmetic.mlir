@@ -74,18 +74,16 @@ irregular.map @remainder tiles [8] (%x: int32[1], %y: int32[1]) -> (int32[1]) {
   irregular.yield %r : i32
 }
 // CHECK-LABEL: irregular.map @remainder tiles
-// CHECK-NEXT:    %wrap_low = arith.constant -1636566493 : i32
-// CHECK-NEXT:    %wrap_high = arith.constant 1866162010 : i32
+// CHECK-NEXT:    %wrap_low = arith.constant 1636566493 : i32
+// CHECK-NEXT:    %wrap_high = arith.constant -1866162011 : i32
 // CHECK-NEXT:    %0 = arith.muli %y, %wrap_high : i32
 // CHECK-NEXT:    %1 = gpsimd.mulhi %y, %wrap_low
-// CHECK-NEXT:    %inverse_high = arith.constant 268 : i32
-// CHECK-NEXT:    %2 = arith.muli %x, %inverse_high : i32
-// CHECK-NEXT:    %3 = gpsimd.mulhi %x, %wrap_high
-// CHECK-NEXT:    %4 = arith.constant 3 : i32
-// CHECK-NEXT:    %5 = arith.addi %0, %1 : i32
-// CHECK-NEXT:    %6 = arith.addi %5, %2 : i32
-// CHECK-NEXT:    %7 = arith.addi %6, %3 : i32
-// CHECK-NEXT:    %fraction = arith.addi %7, %4 : i32
+// CHECK-NEXT:    %2 = gpsimd.mulhi %x, %wrap_high
+// CHECK-NEXT:    %inverse = arith.constant 269 : i32
+// CHECK-NEXT:    %3 = arith.muli %x, %inverse : i32
+// CHECK-NEXT:    %4 = arith.addi %0, %1 : i32
+// CHECK-NEXT:    %5 = arith.addi %4, %2 : i32
+// CHECK-NEXT:    %fraction = arith.subi %3, %5 : i32
 // CHECK-NEXT:    %modulus = arith.constant 16000057 : i32
 // CHECK-NEXT:    %remainder = gpsimd.mulhi %fraction, %modulus
 // CHECK-NEXT:    irregular.yield %remainder : i32

@@ -9,7 +9,6 @@ from rule_support import after, counterexample, evaluate, map_of, names
 
 from gpsimd_compiler.passes import expand_wide_arithmetic
 from gpsimd_compiler.passes.expand_wide_arithmetic import (
-    FRACTION_BIAS,
     LARGEST_DIVISOR,
     ExpandWideArithmetic,
     fraction_factors,
@@ -18,23 +17,20 @@ from gpsimd_compiler.passes.expand_wide_arithmetic import (
 WORD = 2**32
 
 
-def _wrong_remainder(bias, largest):
+def _wrong_remainder(largest, sign=1):
     """Values for which the method would fail. Reals include all the integers that can occur.
 
-    The factors are 2**64 * weight / p plus an excess, in [0, 1) for the high word and in (-1, 0]
-    for the low one. So the two exact products sum to 2**64 * (k + r / p) plus each word times its
-    excess, where r is the remainder and k is whole.
-    Their top words each lose less than 1, and k drops out modulo 2**32.
+    Modulo 2**64, each factor is -2**64 * weight / p less a shortfall in [0, 1). So the two exact
+    products take away -2**64 * (k + r / p) less each word times its shortfall, where r is the
+    remainder and k is whole. Their top words each lose less than 1, and k drops out modulo 2**32.
+    With a `sign` of -1, positive factors are added instead.
     """
     p, r, exact = z3.Reals("p r exact")
-    known, fraction = (
-        [p >= 1, p <= largest, r >= 0, r <= p - 1, exact * p == r * WORD],
-        exact + bias,
-    )
-    for half, sign in (("high", 1), ("low", -1)):
-        word, excess, lost = z3.Reals(f"{half} {half}_excess {half}_lost")
-        known += [word >= 0, word < WORD, excess >= 0, excess < 1, lost >= 0, lost < 1]
-        fraction += sign * word * excess / WORD - lost
+    known, fraction = [p >= 1, p <= largest, r >= 0, r <= p - 1, exact * p == r * WORD], exact
+    for half in ("high", "low"):
+        word, short, lost = z3.Reals(f"{half} {half}_short {half}_lost")
+        known += [word >= 0, word < WORD, short >= 0, short < 1, lost >= 0, lost < 1]
+        fraction += sign * (word * short / WORD + lost)
     is_right = z3.And(
         fraction >= 0, fraction < WORD, r * WORD <= fraction * p, fraction * p < (r + 1) * WORD
     )
@@ -42,12 +38,12 @@ def _wrong_remainder(bias, largest):
 
 
 def test_fraction_method_for_all_dividends_and_divisors():
-    assert _wrong_remainder(FRACTION_BIAS, LARGEST_DIVISOR) is None
+    assert _wrong_remainder(LARGEST_DIVISOR) is None
 
 
-def test_the_proof_needs_the_whole_bias_and_the_limit():
-    assert _wrong_remainder(FRACTION_BIAS - 1, LARGEST_DIVISOR) is not None
-    assert _wrong_remainder(FRACTION_BIAS, LARGEST_DIVISOR + 1) is not None
+def test_the_proof_needs_the_subtraction_and_the_limit():
+    assert _wrong_remainder(LARGEST_DIVISOR, sign=-1) is not None
+    assert _wrong_remainder(LARGEST_DIVISOR + 1) is not None
 
 
 @settings(derandomize=True, database=None)
@@ -56,8 +52,8 @@ def test_the_proof_needs_the_whole_bias_and_the_limit():
 @example(LARGEST_DIVISOR)
 def test_factors_are_what_the_proof_assumes(p):
     high, low = fraction_factors(p)
-    assert 0 <= high * p - WORD % p * 2**64 < p
-    assert 0 <= 2**64 - low * p < p
+    assert 0 <= -WORD % p * 2**64 - high * p < p
+    assert 0 <= -1 % p * 2**64 - low * p < p
     assert high // WORD == low % WORD
 
 
@@ -102,9 +98,12 @@ def test_built_remainder_next_to_multiples(p):
     np.testing.assert_array_equal(_run(_expanded("remui", p), x), x % np.uint64(p))
 
 
-@pytest.mark.parametrize("bias", range(FRACTION_BIAS))
-def test_built_remainder_is_wrong_with_less_bias(bias, monkeypatch):
-    monkeypatch.setattr(expand_wide_arithmetic, "FRACTION_BIAS", bias)
+def test_built_remainder_is_wrong_with_a_factor_rounded_up(monkeypatch):
+    def rounded_up(p):
+        high, low = fraction_factors(p)
+        return high + 1, low
+
+    monkeypatch.setattr(expand_wide_arithmetic, "fraction_factors", rounded_up)
     x = _dividends(p := 16_000_057)
     assert (_run(_expanded("remui", p), x) != x % np.uint64(p)).any()
 
