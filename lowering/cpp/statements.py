@@ -25,7 +25,11 @@ from gpsimd_compiler.lowering.cpp.expressions import (
     type_name,
     word,
 )
-from gpsimd_compiler.lowering.cpp.variables import may_read_at_use, stays_current
+from gpsimd_compiler.lowering.cpp.variables import (
+    is_running_extreme,
+    may_read_at_use,
+    stays_current,
+)
 from gpsimd_compiler.lowering.cpp.writer import Writer
 from gpsimd_compiler.passes.analysis.interleaving import (
     Awaited,
@@ -249,6 +253,8 @@ class Statements(Writer):
             value.operator in tuple("+-*&|^") and value.operands and value.operands[0].text == place
         ):
             self.statement(op, f"{place} {value.operator}= {value.operands[1].bare.text};")
+        elif self._plan.walks and is_running_extreme(op):
+            self.statement(op, f"{place} = in_register({value.text});")
         elif value.text != place:
             self.statement(op, f"{place} = {value.text};")
 
@@ -258,10 +264,12 @@ class Statements(Writer):
     @contextmanager
     def _in_loop(self, loop: Loop) -> Generator[None]:
         outer = self._plan, self._places, self._residents
-        wanted = residents(loop, plan_loop)
+        wanted, enclosing = residents(loop, plan_loop), self._residents
         self._plan, self._residents = plan_loop(loop), {} if wanted else self._residents
         for each in wanted:
-            if isinstance(each, int):
+            if each in enclosing:
+                self._residents[each] = enclosing[each]
+            elif isinstance(each, int):
                 self._residents[each] = self._in_register(each)
             else:
                 name = self.fresh(f"{each.name_hint}_base")
