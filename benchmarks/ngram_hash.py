@@ -85,33 +85,41 @@ def mismatching_runs(folder: Path, inputs: Inputs, windows: list[list[int]]) -> 
     return sum(not run.matches_reference for run in runs)
 
 
-def instruction_figures(folder: Path, inputs: Inputs) -> Iterator[Figure]:
-    """Both operators hash the same windows, and must agree. Neither gathers them."""
+def without_gathers(folder: Path) -> Path:
+    """Compiles so that the hash is the only call, as it is for the hand-tuned operator."""
     passes = gpsimd_compiler.pipeline_text().split(",")
     passes.remove("absorb-gathers")
     gpsimd_compiler.compile(
         EXAMPLE, sizes=_sizes(COUNTED_SIZE), pipeline=",".join(passes), verify=False
     ).save(folder)
+    return folder
+
+
+def instruction_figures(default: Path, hash_only: Path, inputs: Inputs) -> Iterator[Figure]:
+    """All hash the same windows, and must agree. Only the default compile also gathers them."""
     rows = len(inputs["tokens"])
     ids = np.random.default_rng(1).choice(np.unique(inputs["token_map"]), (rows, 4))
-    ours = gpsimd_compiler.simulate(folder, with_windows(inputs, ids.tolist()), on="xtensa")
-    per_id = (ours.instructions or 0) / ours.outputs[0].size
-    yield Figure("Generated, instructions per id", per_id, MOST_PER_ID)
+    case = with_windows(inputs, ids.tolist())
+    ours = [gpsimd_compiler.simulate(folder, case, on="xtensa") for folder in (default, hash_only)]
+    total, alone = ((run.instructions or 0) / run.outputs[0].size for run in ours)
+    yield Figure("Generated, all calls, instructions per id", total, MOST_PER_ID)
+    yield Figure("Generated, hash alone, per id", alone)
     constants = multipliers_of(inputs), inputs["primes"][0], inputs["offsets"][0]
     for name, corrections, is_target in (
         ("paper's Barrett", 3, True),
         ("one correction", 1, False),
     ):
         theirs, count = barrett.run(ids, *constants, "xtensa", corrections=corrections)
-        if not np.array_equal(theirs, ours.outputs[0]):
+        if not all(np.array_equal(theirs, run.outputs[0]) for run in ours):
             sys.exit("the hand-tuned operator and the generated one disagree")
         baseline = (count or 0) / theirs.size
         yield Figure(
             f"Hand-tuned ({name}), per id", baseline, MOST_BASELINE_PER_ID if is_target else None
         )
         yield Figure(
-            f"Generated / hand-tuned ({name})", per_id / baseline, MOST_RATIO if is_target else None
+            f"All calls / hand-tuned ({name})", total / baseline, MOST_RATIO if is_target else None
         )
+        yield Figure(f"Hash alone / hand-tuned ({name})", alone / baseline)
 
 
 def tables() -> dict[str, str]:
@@ -131,7 +139,8 @@ def tables() -> dict[str, str]:
         for size, folder in folders.items():
             wrong += mismatching_runs(folder, inputs := file.inputs(0, _sizes(size)), windows)
             if size == COUNTED_SIZE:
-                checking += instruction_figures(Path(workspace, "counted"), inputs)
+                hash_only = without_gathers(Path(workspace, "hash only"))
+                checking += instruction_figures(folder, hash_only, inputs)
     checking.append(Figure("Runs that are not bit-exact", wrong, 0))
     return {"hash": figure_table(checking), "compile": figure_table(compiling)}
 
