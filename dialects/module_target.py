@@ -33,8 +33,9 @@ def set_target(module: ModuleOp, target: Target) -> None:
         module.attributes.pop(_KEY, None)
         return
     entries: dict[str, Attribute] = {"name": StringAttr(target.name)}
+    standard = TRN3.numbers
     for key, number in target.numbers.items():
-        if number != TRN3.numbers[key]:
+        if number != standard[key]:
             is_whole = isinstance(number, int)
             entries[key] = IntegerAttr(number, i64) if is_whole else FloatAttr(number, f64)
     module.attributes[_KEY] = DictionaryAttr(entries)

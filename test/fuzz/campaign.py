@@ -1,8 +1,10 @@
 """A long run. Its folder holds a line of counts for each batch of seeds, and each failure."""
 
+import gc
 import importlib
 import json
 import os
+import signal
 from collections import Counter
 from functools import partial
 from multiprocessing import Pool
@@ -20,6 +22,11 @@ _LOG = "batches.jsonl"
 def _records(folder):
     path = folder / _LOG
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def _start_worker():
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.freeze()
 
 
 def _run_batch(source, folder, seeds):
@@ -42,7 +49,7 @@ def run(source, seeds, folder, jobs):
     done = {seed for each in _records(folder) if each["source"] == source for seed in each["seeds"]}
     left = [seed for seed in seeds if seed not in done]
     batches = [left[start : start + BATCH] for start in range(0, len(left), BATCH)]
-    with Pool(jobs) as pool:
+    with Pool(jobs, _start_worker) as pool:
         for record in pool.imap_unordered(partial(_run_batch, source, folder), batches):
             with (folder / _LOG).open("a") as log:
                 log.write(json.dumps(record) + "\n")

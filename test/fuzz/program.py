@@ -39,7 +39,8 @@ class Program:
     def module(self, case):
         """Traced, with the promises, the target and the samples that the driver would give it."""
         module = case.module()
-        set_target(module, TRN3.with_numbers("fuzzed", self.machine) if self.machine else TRN3)
+        if self.machine:
+            set_target(module, TRN3.with_numbers("fuzzed", self.machine))
         give_samples(nki.only_kernel(module), self.inputs.get)
         return module
 
