@@ -7,6 +7,22 @@ import numpy as np
 
 FROZEN = ["postings", "weights", "table"]
 
+SPELLINGS = (
+    "",
+    "loaded",
+    "partly",
+    "gather columns weight-first",
+    "parallel convert offsets",
+    "pairs counts",
+    "flat skip gather",
+    "flat scaled counts base",
+    "skip absent loaded",
+    "counter floats",
+    "counter flat",
+    "counter counts base",
+)
+"""Without a fault."""
+
 TERMS = 6
 """Of the vocabulary. The first list is empty, and the second names every cell."""
 

@@ -13,11 +13,15 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file
+from gpsimd_compiler.frontend.stand_in import nki_modules
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.raise_accumulations import RaiseAccumulations
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, Interpreter
+
+with nki_modules():
+    from posting_lists import SPELLINGS
 
 LISTS = Path(__file__).parents[1] / "posting_lists.py"
 BM25 = Path(__file__).parents[2] / "examples" / "bm25.py"
@@ -50,23 +54,7 @@ def loops(module):
     return sum(isinstance(op, nki.LoopOp) for op in module.walk())
 
 
-@pytest.mark.parametrize(
-    "spelling",
-    [
-        "",
-        "loaded",
-        "partly",
-        "gather columns weight-first",
-        "parallel convert offsets",
-        "pairs counts",
-        "flat skip gather",
-        "flat scaled counts base",
-        "skip absent loaded",
-        "counter floats",
-        "counter flat",
-        "counter counts base",
-    ],
-)
+@pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spellings_become_one_call(spelling):
     inputs, original, module = raised(spelling=spelling)
     assert [op.reason.data for op in irregular.declined(module)] == []

@@ -16,19 +16,6 @@ with nki_modules():
     import posting_lists
     from hash_support import Hash, inputs_of, kernel_of
 
-_LIST_SPELLINGS = (
-    "loaded",
-    "gather columns weight-first",
-    "parallel convert offsets",
-    "pairs counts",
-    "flat skip gather",
-    "flat scaled counts base",
-    "skip absent loaded",
-    "counter floats",
-    "counter flat gather",
-    "counter counts base",
-)
-
 
 def _flags(rng, *names):
     return {name: bool(rng.integers(2)) for name in names}
@@ -96,7 +83,9 @@ def one_hot(rng):
 def lists(rng):
     sizes = {"cells": 60, "rows": 4, "depth": pick(rng, (1, 2)), "terms": pick(rng, (1, 2))}
     dtype = pick(rng, ("float32", "int32", "uint16"))
-    inputs = posting_lists.make_inputs(rng, pick(rng, _LIST_SPELLINGS), dtype=dtype, **sizes)
+    inputs = posting_lists.make_inputs(
+        rng, pick(rng, posting_lists.SPELLINGS), dtype=dtype, **sizes
+    )
     return Case(posting_lists.kernel, inputs, posting_lists.FROZEN)
 
 
