@@ -9,7 +9,7 @@ import gpsimd_compiler
 
 LEAST_GAIN = {("dispatch_counts", "64 ranks"): 5, ("philox", "128 lanes"): 10}
 LEFT_ALONE = {("argsort", "128 keys"), ("paged_lookup", "32 x 2048"), ("gla_chunk", "2048 tokens")}
-UNPUBLISHED = [
+UNPUBLISHED: list[tuple[str, str, dict[str, int]]] = [
     ("philox", "128 lanes", {}),
     ("philox", "1024 lanes", {"lanes": 1024}),
     ("gla_chunk", "2048 tokens", {}),
