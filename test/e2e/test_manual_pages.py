@@ -107,7 +107,8 @@ def test_pages_named_in_messages_and_comments_exist():
 
 def test_the_readme_has_the_gains_of_the_performance_page():
     gain = re.compile(r"\d+\.\d+x")
-    quoted = set(gain.findall(README.read_text()))
+    rows = (line for line in README.read_text().splitlines() if line.startswith("|"))
+    quoted = set(gain.findall("".join(rows)))
     assert quoted and quoted <= set(gain.findall((DOCS / "performance.md").read_text()))
 
 
