@@ -33,9 +33,9 @@ _LEAST_COPIES = 3
 
 
 def _stack_bytes(rows: Rows, gathers: int, scatters: int) -> int:
-    """At most, of a core. It has the table, every scatter, and its share of each gather."""
+    """At most, of a core. It has the table, every scatter, and its share of the gathers."""
     each = TRN3.partitions * (4 + rows.width * rows.dtype.size)
-    return rows.elements * rows.dtype.size + each * scatters + each * gathers // TRN3.cores
+    return rows.elements * rows.dtype.size + each * (scatters + -(-gathers // TRN3.cores))
 
 
 def _fits(target: Target, rows: Rows, run: Sequence[RowCopy]) -> bool:

@@ -39,7 +39,7 @@ class GatherOp(IdiomOp):
 
     SETTINGS: ClassVar = GatherSettings
     ROW_MULTIPLE: ClassVar[int] = 32
-    """Of `indices`, so that every core has the same share, which it takes four at a time."""
+    """Of `indices`, so that they can be taken several at a time, and need few markers."""
 
     def verify_(self) -> None:
         super().verify_()

@@ -91,7 +91,8 @@ class Trial:
             return False
         listed = listed or self.listed()
         ordered = self._ordered(listed)
-        if is_kept := ordered is not None and self._pays(ordered):
+        is_kept = False
+        if ordered is not None and (is_kept := self._pays(ordered)):
             adopt(self._block, [*ordered, *self._rest])
         for op in dict.fromkeys([*self.listed(), *listed]):
             if op.parent is None:

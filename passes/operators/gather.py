@@ -1,16 +1,20 @@
 """The operator for `irregular.gather`.
 
-Every core has a whole copy of the table and applies every scatter to it, in the same order. So all
-agree on each row without ever meeting, and each looks up only its own partitions' indices.
+Cores share the gathers. Each has a whole copy of the table, to which it applies the scatters before
+its own gathers, so all agree on every row without ever meeting. The last applies them all.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from functools import reduce
 
 from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IndexType
+from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import gpsimd, irregular
 from gpsimd_compiler.dialects.irregular.gather import GatherSettings
@@ -20,123 +24,123 @@ from gpsimd_compiler.target import Target
 
 _BATCH = 4
 """So many loads are issued before the first is used, which hides their latency."""
-_MOST_UNROLLED_LANES = 4
+_UNROLLED_LANES = 4
+"""Narrower rows have so many more batches in each trip."""
 _TILES = {
     2: ["table_tile", "indices_tile", "rows_tile"],
     4: ["table_tile", "indices_tile", "places_tile", "values_tile", "rows_tile", "updated_tile"],
 }
 
 
-def _spaced(array: Array, first: Word, step: int, count: int) -> list[Word]:
-    """With the offsets as part of each address, where they cost nothing."""
+def _address(array: Array, base: Word, offset: int) -> SSAValue:
+    """With the offset as part of the address, where it costs nothing."""
     builder = array.builder
-    start = builder.add(arith.IndexCastOp(first.value, IndexType()))
-    later = (builder.add(arith.AddiOp(builder.index(n * step), start)) for n in range(1, count))
-    loaded = [builder.add(memref.LoadOp.get(array.memory, [at])) for at in (start, *later)]
-    return [Word(builder, builder.resize(element, 32)).named("loaded") for element in loaded]
+    start = builder.add(arith.IndexCastOp(base.value, IndexType()))
+    return builder.add(arith.AddiOp(builder.index(offset), start)) if offset else start
+
+
+def _load(array: Array, base: Word, offset: int) -> SSAValue:
+    load = memref.LoadOp.get(array.memory, [_address(array, base, offset)])
+    return array.builder.add(load, "loaded")
+
+
+def _store(element: SSAValue, array: Array, base: Word, offset: int) -> None:
+    array.builder.insert(memref.StoreOp.get(element, array.memory, [_address(array, base, offset)]))
 
 
 class _Gathering:
     def __init__(self, op: irregular.GatherOp, cores: int) -> None:
         self._settings: GatherSettings = op.settings
         self._code = code = Code(op, _TILES[len(op.ins)])
-        self._op, self._cores, self._bits = op, cores, op.ins[0].dtype.bits
-        self._share, self._gathers = op.ins[1].shape[0] // cores, op.ins[1].shape[1]
-        own = self._share * self._gathers
-        self._table = code.array("table", math.prod(op.ins[0].shape), self._bits)
+        self._op, (self._height, self._gathers) = op, op.ins[1].shape
+        self._share, bits = -(-self._gathers // cores), op.ins[0].dtype.bits
+        own = self._height * self._share
+        self._table = code.array("table", math.prod(op.ins[0].shape), bits)
         self._indices = code.array("indices", own)
-        self._rows = code.array("rows", own * self._settings.width, self._bits)
+        self._rows = code.array("rows", own * self._settings.width, bits)
         self._scattered = [
             code.array(name, math.prod(tile.shape), tile.dtype.bits)
             for name, tile in zip(("places", "values"), op.ins[2:], strict=False)
         ]
-        self._largest = code.variable("largest", 0)
 
     def build(self) -> gpsimd.OperatorOp:
-        code, settings, op = self._code, self._settings, self._op
-        top = (code.core * self._share).named("top")
-        code.copy(self._indices.at(), code.tiles[1].at(top), self._gathers, self._share)
-        for array, number in zip([self._table, *self._scattered], (0, 2, 3), strict=False):
-            rows, columns = op.ins[number].shape
-            code.copy(array.at(), code.tiles[number].at(), columns, rows)
-        code.wait()
-        self._interleave()
-        outs, columns = code.tiles[len(op.ins) :], self._gathers * settings.width
-        code.copy(outs[0].at(top), self._rows.at(), columns, self._share)
-        for updated in outs[1:]:
-            rows, columns = op.ins[0].shape
-            share = -(-rows // self._cores)
-            with code.when((first := (code.core * share).named("first")) < rows):
-                count = (rows - first).min(share)
-                code.copy(updated.at(first), self._table.at(first * columns), columns, count)
-        with code.when(self._largest.get() >= settings.extent, taken=0):
-            code.fail()
-        code.wait()
+        code, op, width = self._code, self._op, self._settings.width
+        with code.when((first := (code.core * self._share).named("first")) < self._gathers):
+            count = (self._gathers - first).min(self._share).named("count")
+            indices = self._indices.at(pitch=self._share)
+            code.copy(indices, code.tiles[1].at(0, first), count, self._height)
+            for array, number in zip([self._table, *self._scattered], (0, 2, 3), strict=False):
+                rows, columns = op.ins[number].shape
+                code.copy(array.at(), code.tiles[number].at(), columns, rows)
+            code.wait()
+            if self._scattered:
+                self._interleave(first, count)
+            else:
+                with code.loop("column", 0, count) as column:
+                    self._gather(column)
+            result = code.tiles[len(op.ins)].at(0, first * width)
+            code.copy(result, self._rows.at(pitch=self._share * width), count * width, self._height)
+            code.wait()
         return code.finish()
 
-    def _interleave(self) -> None:
-        code, order, heights = self._code, self._settings.gathers_before, self._settings.heights
-        if not order:
-            self._gather(0, self._gathers, self._gathers)
-            return
-        if order[0]:
-            self._gather(0, order[0], order[0])
-        starts = code.data("gathers_before", [*order, self._gathers])
-        listed = code.data("heights", heights) if len(set(heights)) > 1 else None
-        with code.loop("scatter", 0, len(order)) as scatter:
-            height = heights[0] if listed is None else listed[scatter].named("height")
-            self._scatter(scatter, height)
-            first, end = starts[scatter].named("first"), starts[scatter + 1].named("end")
-            self._gather(first, end, (self._gathers - order[0]) / len(order))
+    def _interleave(self, first: Word, count: Word) -> None:
+        """The last core goes one column further, for the scatters after the last gather."""
+        code, order, share = self._code, self._settings.gathers_before, self._share
+        before = [bisect_right(order, column) for column in range(self._gathers + 1)]
+        listed, done = code.data("scatters_before", before, 16), code.variable("done", 0)
+        is_last = (first + count).equals(self._gathers)
+        with code.loop("column", 0, count + is_last.as_word(), trips=share + 1) as column:
+            due, applied = listed[first + column].named("due"), done.get().named("applied")
+            with code.loop("scatter", applied, due, trips=len(order) / (share + 1)) as scatter:
+                self._scatter(scatter)
+            done.set(due)
+            # The table is final from here on, so it leaves while the remaining gathers read it.
+            is_final = is_last & (applied < due) & due.equals(len(order))
+            with code.when(is_final, taken=1 / (share + 1)):
+                rows, columns = self._op.ins[0].shape
+                code.copy(code.tiles[-1].at(), self._table.at(), columns, rows)
+            with code.when(column < count, taken=share / (share + 1)):
+                self._gather(column)
 
-    def _checked(self, indices: Sequence[Word]) -> list[Word]:
-        """Where their rows start. An index that is out of bounds is clamped, and remembered."""
-        largest, settings = self._largest.get(), self._settings
-        for index in indices:
-            largest = largest.max(index)
-        self._largest.set(largest)
-        return [(i.min(settings.extent - 1) * settings.stride).named("start") for i in indices]
+    @contextmanager
+    def _batches(
+        self, indices: Array, column: Word, columns: int, height: Number, batch: int, rows: float
+    ) -> Generator[tuple[Word, list[Word]]]:
+        """Walks down a column of about `rows` indices. A batch with one out of bounds is left out.
 
-    def _each_lane(self, move: Callable[[Number], None]) -> None:
-        if self._settings.width <= _MOST_UNROLLED_LANES:
-            for lane in range(self._settings.width):
-                move(lane)
-            return
-        with self._code.loop("lane", 0, self._settings.width) as lane:
-            move(lane)
-
-    def _gather(self, first: Number, end: Number, expected: float) -> None:
-        code, count, width = self._code, self._gathers, self._settings.width
-        trips = None if isinstance(end, int) else expected
-        with (
-            code.loop("column", first, end, trips=trips) as column,
-            code.loop("at", 0, self._share * count, _BATCH * count) as at,
-        ):
+        Gives where a batch's first row lies in its tile, and where each of them lies in the table.
+        """
+        code, settings = self._code, self._settings
+        unroll = max(1, _UNROLLED_LANES // settings.width)
+        trips = None if isinstance(height, int) else rows / batch
+        with code.loop(
+            "at", 0, height * columns, batch * columns, unroll=unroll, trips=trips
+        ) as at:
             place = (at + column).named("place")
-            starts = self._checked(_spaced(self._indices, place, count, _BATCH))
+            found = [Word(code.builder, _load(indices, place, n * columns)) for n in range(batch)]
+            with code.when(reduce(Word.max, found) < settings.extent, taken=1):
+                yield place * settings.width, [index * settings.stride for index in found]
+            with code.otherwise():
+                code.fail()
 
-            def move(lane: Number) -> None:
-                found = [self._table[start + lane].named("found") for start in starts]
-                for row, element in enumerate(found):
-                    self._rows[place * width + lane + row * count * width] = element
+    def _gather(self, column: Word) -> None:
+        count, width, height = self._share, self._settings.width, self._height
+        with self._batches(self._indices, column, count, height, _BATCH, height) as (first, starts):
+            for lane in range(width):
+                for row, element in enumerate([_load(self._table, at, lane) for at in starts]):
+                    _store(element, self._rows, first, row * count * width + lane)
 
-            self._each_lane(move)
-
-    def _scatter(self, scatter: Word, height: Number) -> None:
-        code, heights, width = self._code, self._settings.heights, self._settings.width
+    def _scatter(self, scatter: Word) -> None:
+        heights, width = self._settings.heights, self._settings.width
         (places, values), count = self._scattered, len(heights)
-        batch = math.gcd(_BATCH, *heights)
-        trips = None if isinstance(height, int) else sum(heights) / count / batch
-        with code.loop("at", 0, height * count, batch * count, trips=trips) as at:
-            place = (at + scatter).named("place")
-            starts = self._checked(_spaced(places, place, count, batch))
-
-            def move(lane: Number) -> None:
-                elements = _spaced(values, place * width + lane, count * width, batch)
-                for start, element in zip(starts, elements, strict=True):
-                    self._table[start + lane] = element
-
-            self._each_lane(move)
+        batch, height, mean = math.gcd(_BATCH, *heights), heights[0], sum(heights) / count
+        if len(set(heights)) > 1:
+            height = self._code.data("heights", heights, 8)[scatter]
+        with self._batches(places, scatter, count, height, batch, mean) as (first, starts):
+            for lane in range(width):
+                loaded = [_load(values, first, row * count * width + lane) for row in range(batch)]
+                for start, element in zip(starts, loaded, strict=True):
+                    _store(element, self._table, start, lane)
 
 
 def candidates(op: irregular.GatherOp, target: Target) -> Iterator[gpsimd.OperatorOp]:

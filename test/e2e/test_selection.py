@@ -36,7 +36,7 @@ def test_a_chain_that_other_work_hides_is_left_alone():
     def kernel(copies):
         def run(x):
             chain = stored(mixed(loaded(x[:, :1])))
-            return [chain, *(stored(loaded(x[:, n : n + 1])) for n in range(copies))]
+            return [chain, *(stored(loaded(x[:, : n + 2])) for n in range(copies))]
 
         return run
 

@@ -190,8 +190,13 @@ def gather_op(gathers, heights, dtype=DType.int32, width=1):
 @pytest.mark.xtensa
 @pytest.mark.parametrize(
     "idiom",
-    [gather_op(32, ()), gather_op(24, (128,) * 8), gather_op(5, (99, 30), DType.uint8, width=4)],
-    ids=["gathers", "scatters", "ragged bytes"],
+    [
+        gather_op(32, ()),
+        gather_op(24, (128,) * 8),
+        gather_op(5, (99, 30), DType.uint8, width=4),
+        gather_op(9, (64,), width=8),
+    ],
+    ids=["gathers", "scatters", "ragged bytes", "wide rows"],
 )
 def test_the_operator_keeps_to_its_meaning_and_its_estimate(idiom):
     ModuleOp([idiom]).verify()
