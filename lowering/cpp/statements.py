@@ -25,11 +25,7 @@ from gpsimd_compiler.lowering.cpp.expressions import (
     type_name,
     word,
 )
-from gpsimd_compiler.lowering.cpp.variables import (
-    is_running_extreme,
-    may_read_at_use,
-    stays_current,
-)
+from gpsimd_compiler.lowering.cpp.variables import may_read_at_use, stays_current
 from gpsimd_compiler.lowering.cpp.writer import Writer
 from gpsimd_compiler.passes.analysis.interleaving import (
     Awaited,
@@ -253,8 +249,6 @@ class Statements(Writer):
             value.operator in tuple("+-*&|^") and value.operands and value.operands[0].text == place
         ):
             self.statement(op, f"{place} {value.operator}= {value.operands[1].bare.text};")
-        elif self._plan.walks and is_running_extreme(op):
-            self.statement(op, f"{place} = in_register({value.text});")
         elif value.text != place:
             self.statement(op, f"{place} = {value.text};")
 

@@ -1,4 +1,4 @@
-"""Deciding which values need a variable of their own, and when a variable must be set."""
+"""Deciding when a value that was read from memory needs no variable of its own."""
 
 from __future__ import annotations
 
@@ -7,7 +7,6 @@ from xdsl.dialects.builtin import IndexType
 from xdsl.ir import Operation, SSAValue, Use
 
 from gpsimd_compiler.dialects import gpsimd
-from gpsimd_compiler.dialects.gpsimd.core import is_variable
 from gpsimd_compiler.passes.analysis.op_costs import is_pure
 
 
@@ -34,12 +33,6 @@ def stays_current(load: memref.LoadOp) -> bool:
                 pending.update(use for result in unnamed for use in result.uses)
         op = op.next_op
     return not pending
-
-
-def is_running_extreme(store: memref.StoreOp) -> bool:
-    """Left alone, clang takes it at the end of a trip, and holds all its operands until then."""
-    extremes = arith.MaxUIOp | arith.MinUIOp | arith.MaxSIOp | arith.MinSIOp
-    return is_variable(store.memref) and isinstance(store.value.owner, extremes)
 
 
 def may_read_at_use(load: memref.LoadOp) -> bool:

@@ -91,31 +91,25 @@ gpsimd.operator @together ins(%params: !nki.tensor<int32[1, 16], sbuf>) outs(%ou
 
 // -----
 
-// A running maximum is taken at once. An inner loop shares the register of its outer loop's literal.
+// An inner loop shares the register of its outer loop's literal.
 gpsimd.operator @nested ins(%unused: !nki.tensor<int32[8, 4], sbuf>) outs(%out: !nki.tensor<int32[8, 4], sbuf>) {
   %zero = arith.constant 0 : i32
   %one = arith.constant 1 : i32
   %count = arith.constant 64 : i32
   %large = arith.constant 100000 : i32
   %items = memref.alloca() : memref<64xi32>
-  %largest = memref.alloca() : memref<i32>
-  memref.store %zero, %largest[] : memref<i32>
   scf.for %round = %zero to %count step %one : i32 {
     %salt = arith.xori %round, %large : i32
     scf.for %item = %zero to %count step %one : i32 {
       %0 = arith.index_cast %item : i32 to index
       %word = memref.load %items[%0] : memref<64xi32>
-      %1 = memref.load %largest[] : memref<i32>
-      %2 = arith.maxui %1, %word : i32
-      memref.store %2, %largest[] : memref<i32>
-      %3 = arith.minui %word, %large : i32
-      %4 = arith.addi %3, %salt : i32
-      memref.store %4, %items[%0] : memref<64xi32>
+      %1 = arith.minui %word, %large : i32
+      %2 = arith.addi %1, %salt : i32
+      memref.store %2, %items[%0] : memref<64xi32>
     }
   }
 }
 // CHECK-LABEL: GPSIMD_OP(nested)
 // CHECK:       const uint32_t k0 = in_register(100000u);
 // CHECK-NOT:   100000
-// CHECK:       largest = in_register(max_u32(largest, word));
-// CHECK-NEXT:  items_at[0] = min_u32(word, k0) + salt;
+// CHECK:       items_at[0] = min_u32(word, k0) + salt;
