@@ -55,7 +55,7 @@ class _Kernel:
     def __init__(self, seed):
         self.random, self.rng = random.Random(seed), np.random.default_rng(seed)
         self.pick = self.random.choice
-        self.lines, self.inputs, self.frozen, self.ranges = ["outs = []"], {}, [], {}
+        self.lines, self.inputs, self.frozen, self.ranges = ["outs, pins = [], []"], {}, [], {}
         self.assume, self.machine = ["masked-is-zero"], {}
         self.exposed = []
         """Tiles and tensors for intruders, as (name, rows, columns)."""
@@ -93,7 +93,8 @@ class _Kernel:
         line = f"nisa.dma_copy({dst}, {src}{options})"
         if self.chance(self._pinning):
             named = f"{line[:-1]}, name='n{len(self.lines)}')"
-            line = self.pick([named, f"with nl.no_reorder(): {line}"])
+            waiting = f"pins.append({line}); pins[1:] and pins[-1].depends_on(pins[-2])"
+            line = self.pick([named, f"with nl.no_reorder(): {line}", waiting, waiting])
         self.lines.append(line)
         self.intrude()
 
@@ -129,12 +130,13 @@ class Traffic(_Kernel):
     def __init__(self, seed):
         super().__init__(seed)
         pick, self.machine = self.pick, self.pick([_SLOW_GATHERS, _SLOW_DMAS, _SLOW_DMAS])
-        self._rows, self._pitch = pick([130, 131, 200, 20000]), pick([1, 1, 2, 3])
+        self._rows, self._pitch = pick([130, 131, 200, 20000]), pick([1, 1, 1, 2, 3, 7, 16])
         self._dtype = pick(["int32", "int32", "uint32", "int16", "uint8", "float32", "bfloat16"])
         self._width, self._index_type = pick([1, self._pitch]), pick(["int32", "uint32"])
         self._table = self._working_table()
-        count, tallest = self.random.randint(3, 7), pick([3, 20, 32, 33, 64, 70, 128])
-        columns = [self.rng.permutation(130)[:tallest] for _ in range(count)]
+        # With more than eight gathers, a core has several.
+        count, tallest = pick([3, 4, 5, 6, 7, 13, 21]), pick([3, 20, 32, 33, 64, 70, 127, 128])
+        columns = [self.rng.choice(130, tallest, self.chance(0.05)) for _ in range(count)]
         indices = np.array(columns).T.astype(self._index_type, order="C")
         if self.chance(0.12):
             wrong = np.array(pick([self._rows, -1, 2**30])).astype(self._index_type)
@@ -198,26 +200,34 @@ class Hashed(_Kernel):
 
     def __init__(self, seed):
         super().__init__(seed)
-        pick, self.machine = self.pick, self.pick([{}, {}, _SLOW_GATHERS])
-        self._columns, height = pick([2, 3, 4, 6]), pick([2, 5, 33, 128])
+        pick, self.machine = self.pick, self.pick([{}, _SLOW_GATHERS])
+        self._columns, height = pick([2, 3, 4, 6]), pick([2, 5, 33, 128, 128])
         total = height + pick([0, 0, 0, 1, height])
         tiles = [(top, min(height, total - top)) for top in range(0, total, height)]
         sizes = self.rng.choice([2, 3, 5, 7, 8], self._columns)
-        self._starts = sizes.cumsum() - sizes
-        self._origin = int(pick(self._starts)) + pick([-1, 0, 0, 1])
-        self._rows, self._width = pick([1, 2, 4, 9]), pick([1, 2, 4])
+        # Above 2^24, the kernel's float32 rounds the ids.
+        self._starts = sizes.cumsum() - sizes + pick([0, 0, 0, -9, 2**24 - 8])
+        self._rows, self._width = pick([1, 2, 4, 9, 14]), pick([1, 2, 4])
         self._dtype = pick(["int32", "float32", "bfloat16"])
-        self._shard = self.table(self._rows, self._width, self._dtype)
-        self.exposed.append((self._shard, self._rows, self._width))
         keys = self.table(total, self._columns, "int32")
-        self.ranges[keys] = (0, pick([29, 1000]))
+        least, most = pick([0] * 7 + [-20]), pick([29, 1000, 2**20, 2**23, 2**26])
+        self.ranges[keys] = (least, most)
+        self.inputs[keys][:] = self.rng.integers(least, most + 1, (total, self._columns))
+        self.inputs[keys][:2] = [[least], [most]]
         constants = (np.int32(sizes), np.int32(self._starts), np.float32(1 / sizes))
         constants = [self.parameter(each[None], not self.chance(0.03)) for each in constants]
         scratch = self._scratch(total)
         for top, rows in tiles:
             ids = self._ids(f"{keys}[{top}:{top + rows}, :]", rows, constants)
             self.dma(f"{scratch}[{top}:{top + rows}, :]", ids)
-        first = pick([0, 0, 1])
+        for _ in range(pick([1, 1, 2])):
+            self._layer(scratch, total, tiles)
+
+    def _layer(self, scratch, total, tiles):
+        pick, first = self.pick, self.pick([0, 0, 1])
+        self._origin = int(pick(self._starts)) + pick([-1, 0, 0, 1])
+        self._shard = self.table(self._rows, self._width, self._dtype)
+        self.exposed.append((self._shard, self._rows, self._width))
         shape = total, (self._columns - first) * self._width
         self._out = self.let(f"nl.ndarray({shape}, nl.{self._dtype}, nl.shared_hbm)", shape)
         self.lines.append(f"outs.append({self._out})")
@@ -229,6 +239,11 @@ class Hashed(_Kernel):
             self.exposed.append((ids, rows, self._columns - first))
             self.dma(ids, f"{scratch}[{top}:{top + rows}, {first}:]")
             self._retrieve(ids, top, rows, self._columns - first)
+        # Later work, which a new run-time loop may or may not pass.
+        for _ in range(pick([0, 1, 2])):
+            part, _ = self._part(*pick([*self.exposed, *[(self._out, *shape)] * 8]))
+            self.lines.append(f"outs.append(saved(scalar(load({part}), nl.maximum, 2)))")
+            self.intrude()
 
     def _scratch(self, rows):
         shape, kind = (rows, self._columns), self.pick(["private"] * 4 + ["shared", "argument"])
