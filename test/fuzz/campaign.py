@@ -11,7 +11,7 @@ from multiprocessing import Pool
 
 from fuzz.checking import EVERY_LEVEL, STANDARD, available, check
 
-SOURCES = {"kernels": "fuzz.kernels", "mutations": "fuzz.mutations"}
+SOURCES = {"kernels": "fuzz.kernels", "mutations": "fuzz.mutations", "lookups": "fuzz.lookups"}
 """Modules with a function `program(seed)`."""
 BATCH = 50
 _THOROUGH_EVERY = 6
