@@ -229,7 +229,9 @@ class Machine:
             # Defined zeros, so that converting the rows that stay behind raises no doubt.
             tile = tile.moved(lambda array: array * inside[:, None])
         spoiled = union(undefined, doubtful)
-        return tile.spoiled(None if spoiled is None else spoiled[:, None]), arrived
+        tile = tile.spoiled(None if spoiled is None else spoiled[:, None])
+        # Without `skip`, a row whose index is undefined arrives too, or else the kernel fails.
+        return tile, arrived if skip else None
 
     def _scatter(
         self, storage: Storage, indexing: Indexing, tile: Tile, where: Mask, skip: bool
