@@ -150,8 +150,9 @@ def merging(code, words, result):
 def searching(code, words, result):
     with code.loop("item", 0, 128) as item:
         low, wanted = code.variable("low", 0), words[item]
-        step = code.variable("step", 512)
-        with code.repeat(lambda: step.get().differs(0), trips=10):
+        # Clang would unroll a constant search away, which no estimate of a while loop foresees.
+        step = code.variable("step", (wanted & 127) + 256)
+        with code.repeat(lambda: step.get().differs(0), trips=9):
             middle = low.get() + step.get()
             low.set((words[middle] <= wanted).pick(middle, low.get()))
             step.set(step.get() >> 1)
