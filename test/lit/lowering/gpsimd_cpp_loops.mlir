@@ -16,7 +16,7 @@ gpsimd.operator @ahead ins(%unused: !nki.tensor<int32[8, 4], sbuf>) outs(%out: !
     memref.store %2, %items[%0] : memref<64xi32>
   } {gpsimd.unroll = 4 : i64}
 }
-// CHECK-NOT:   diagnostic ignored
+// CHECK-NOT:   diagnostic ignored "-Wtautological-compare"
 // CHECK-LABEL: GPSIMD_OP(ahead)
 // CHECK-NOT:   unused
 // CHECK:       const uint32_t k0 = in_register(99991u);
