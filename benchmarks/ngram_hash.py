@@ -88,7 +88,7 @@ def mismatching_runs(folder: Path, inputs: Inputs, windows: list[list[int]]) -> 
 def without_gathers(folder: Path) -> Path:
     """Compiles so that the hash is the only call, as it is for the hand-tuned operator."""
     passes = gpsimd_compiler.pipeline_text().split(",")
-    passes.remove("absorb-gathers")
+    passes = [each for each in passes if not each.startswith("absorb-gathers")]
     gpsimd_compiler.compile(
         EXAMPLE, sizes=_sizes(COUNTED_SIZE), pipeline=",".join(passes), verify=False
     ).save(folder)

@@ -15,7 +15,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects.nki.instructions import InstructionOp
 from gpsimd_compiler.dialects.nki.signatures import Effect, Signature
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 from gpsimd_compiler.universe import UNIVERSE
 
 DOCS = Path(__file__).resolve().parent
@@ -136,7 +136,7 @@ def _pass(a_pass: type[ModulePass]) -> Iterator[str]:
 
 
 def _passes() -> Iterator[str]:
-    pipeline = [type(each) for each in (*deciding_passes("auto"), *REWRITING_PASSES)]
+    pipeline = [type(each) for each in (*deciding_passes("auto"), *rewriting_passes("auto"))]
     registered = [load() for load in UNIVERSE.all_passes.values()]
     yield "# Passes"
     yield (

@@ -26,6 +26,7 @@ from gpsimd_compiler.passes.gathers.staging import idiom_for, put_call
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.code import DoesNotFit
+from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.target import TRN3, Target
 
 _LEAST_COPIES = 3
@@ -122,8 +123,8 @@ class AbsorbGathers(ModulePass):
     One direct DMA stages the table in SBUF, and each core takes a copy. The operator looks up the
     indices, and applies each scatter before the gathers that followed it. If there were scatters, a
     second DMA stores the table, whose other rows keep their bits. An index that is out of bounds
-    fails the call. Calls are kept only if they are faster in the model, with their operators
-    taken as 25% slower than estimated.
+    fails the call. With `offload=auto` calls are kept only if they are faster in the model, with
+    their operators taken as 25% slower than estimated.
 
     Preconditions: the kernel has a generated call. A call takes three or more DMAs, of which none
     needs the result of another as an operand. It ends where anything else writes the tensor, or
@@ -131,15 +132,17 @@ class AbsorbGathers(ModulePass):
 
     Limits: rows of at most 64 bytes, before the first run-time loop, in the four tables that have
     most such DMAs. DMAs that skip, convert, or are named or pinned stay. Of equal indices in one
-    scatter, the last wins. `--offload always` does not force this pass.
+    scatter, the last wins.
     """
 
     name = "absorb-gathers"
 
+    offload: Offload = "auto"
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for kernel in rewritten_kernels(op):
+        for kernel in rewritten_kernels(op, self.offload):
             copies = filter(None, map(row_copy, before_loops(kernel.body.ops)))
             small = ((c.rows, c.op) for c in copies if _fits(target_of(op), c.rows, [c]))
             for rows, dmas in largest_groups(small, MOST_TRIALS):
                 if len(dmas) >= _LEAST_COPIES:
-                    _Absorption(op, kernel, rows, Trial(kernel, set(dmas))).run()
+                    _Absorption(op, kernel, rows, Trial(kernel, set(dmas), self.offload)).run()

@@ -18,6 +18,7 @@ from gpsimd_compiler.passes.gathers.runs import (
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
 from gpsimd_compiler.passes.joined_copies import with_joined_copies
+from gpsimd_compiler.passes.select_regions import Offload
 
 
 def _kind(op: Operation) -> Hashable:
@@ -50,7 +51,7 @@ class JoinLoads(ModulePass):
     """Makes one DMA of the narrow loads with which each tile of a loop reads its part of a tensor.
 
     The pieces arrive side by side in a new tile, and the Vector Engine copies each to where its
-    load put it. They are joined only if that is faster in the model.
+    load put it. With `offload=auto` they are joined only if that is faster in the model.
 
     Preconditions: the kernel has a generated call. The pieces are evenly spaced, and nothing writes
     one between the joined load and its own.
@@ -61,11 +62,13 @@ class JoinLoads(ModulePass):
 
     name = "join-loads"
 
+    offload: Offload = "auto"
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for kernel in rewritten_kernels(op):
+        for kernel in rewritten_kernels(op, self.offload):
             copies = (o for o in before_loops(kernel.body.ops) if isinstance(o, nki.InstructionOp))
             kinds = ((kind, copy) for copy in copies if (kind := _kind(copy)) is not None)
             for _, loads in largest_groups(kinds, MOST_TRIALS):
-                trial = Trial(kernel, set(loads))
+                trial = Trial(kernel, set(loads), self.offload)
                 pieces = _widen(trial, loads)
                 trial.keep_if_faster(with_joined_copies(trial.listed(), pieces))

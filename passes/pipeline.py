@@ -58,13 +58,14 @@ def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
     )
 
 
-REWRITING_PASSES: tuple[ModulePass, ...] = (
-    MapHbm(),
-    InsertCalls(),
-    CoalesceTiles(),
-    MergeCopies(),
-    JoinLoads(),
-    StackGathers(),
-    AbsorbGathers(),
-    ScheduleOperators(),
-)
+def rewriting_passes(offload: Offload) -> tuple[ModulePass, ...]:
+    return (
+        MapHbm(),
+        InsertCalls(),
+        CoalesceTiles(),
+        MergeCopies(),
+        JoinLoads(offload),
+        StackGathers(offload),
+        AbsorbGathers(offload),
+        ScheduleOperators(),
+    )

@@ -17,6 +17,7 @@ from gpsimd_compiler.passes.gathers.runs import (
     runs,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
+from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.target import TRN3
 
 
@@ -83,7 +84,7 @@ class StackGathers(ModulePass):
     GPSIMD spends nearly as long on the descriptors of one index as on those of 128. So the indices
     are copied one below the other into a single column, which is the one layout that NKI documents,
     and the rows are copied back out. Partitions in between fetch row 0. The DMA still checks every
-    index. A tensor's gathers are stacked only if that is faster in the model.
+    index. With `offload=auto` a tensor's gathers are stacked only if that is faster in the model.
 
     Preconditions: the kernel has a generated call. No index of a stack depends on a row that the
     stack fetches, and nothing writes the tensor between its gathers.
@@ -95,12 +96,14 @@ class StackGathers(ModulePass):
 
     name = "stack-gathers"
 
+    offload: Offload = "auto"
+
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for kernel in rewritten_kernels(op):
+        for kernel in rewritten_kernels(op, self.offload):
             copies = filter(None, map(row_copy, before_loops(kernel.body.ops)))
             short = ((copy.rows, copy.op) for copy in copies if _is_short(copy))
             for rows, gathers in largest_groups(short, MOST_TRIALS):
-                trial = Trial(kernel, set(gathers))
+                trial = Trial(kernel, set(gathers), self.offload)
                 for run in runs(trial.ops, trial.edges, rows, _may_join):
                     if len(run) > 1:
                         _stack(trial, run)

@@ -23,7 +23,7 @@ from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
 from gpsimd_compiler.passes.analysis.offers import offers
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 from gpsimd_compiler.sim.interpreter import BoundsError, Interpreter
 from gpsimd_compiler.sim.ir import call_handler
 from gpsimd_compiler.sim.operators import OperatorLibrary
@@ -105,7 +105,7 @@ class Offloaded:
         self.offers = offers(self.kernel)
         self.member_lines = {source_line(op) for offer in self.offers for op in offer.members}
         self.tiles = [offer.region.tiles for offer in self.offers]
-        for each in REWRITING_PASSES[: 1 if last else None]:
+        for each in rewriting_passes(offload)[: 1 if last else None]:
             each.apply(Context(), self.module)
         self.module.verify()
         self.calls = [op for op in self.kernel.walk() if isinstance(op, gpsimd.CallOp)]

@@ -34,7 +34,7 @@ from gpsimd_compiler.driver.user_passes import (
 )
 from gpsimd_compiler.frontend.errors import blaming_user, is_installed, suggestion
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
 from gpsimd_compiler.steps import step
@@ -60,7 +60,7 @@ class Pipeline:
 
     @staticmethod
     def standard(offload: Offload) -> Pipeline:
-        return Pipeline(deciding_passes(offload), REWRITING_PASSES, offload)
+        return Pipeline(deciding_passes(offload), rewriting_passes(offload), offload)
 
     @staticmethod
     def chosen(offload: Offload, text: str | None, loaded: Mapping[str, UserPass]) -> Pipeline:

@@ -18,12 +18,13 @@ from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import new_tile
 from gpsimd_compiler.passes.joined_copies import adopt
+from gpsimd_compiler.passes.select_regions import Offload
 
 MOST_TRIALS = 4
 """For one pass and kernel. Each runs the model, so this keeps a pass linear in the length."""
 
 
-def rewritten_kernels(module: ModuleOp) -> Iterator[nki.KernelOp]:
+def rewritten_kernels(module: ModuleOp, offload: Offload) -> Iterator[nki.KernelOp]:
     """Those with a generated call. The others stay as the user wrote them.
 
     So does a launch on two cores, where the other core may touch a tensor at any time.
@@ -31,7 +32,7 @@ def rewritten_kernels(module: ModuleOp) -> Iterator[nki.KernelOp]:
     generated = {op.symbol for op in (*irregular.maps(module), *irregular.idioms(module))}
     for kernel in nki.kernels(module):
         callees = (op.callee for op in kernel.body.ops if isinstance(op, gpsimd.CallOp))
-        if kernel.core is None and not generated.isdisjoint(callees):
+        if offload != "never" and kernel.core is None and not generated.isdisjoint(callees):
             yield kernel
 
 
@@ -48,7 +49,10 @@ class Trial:
     work takes far more time to model than these DMAs.
     """
 
-    def __init__(self, kernel: nki.KernelOp, candidates: Container[Operation]) -> None:
+    def __init__(
+        self, kernel: nki.KernelOp, candidates: Container[Operation], offload: Offload
+    ) -> None:
+        self._is_priced = offload != "always"
         self._block, self._target = kernel.body.block, target_of(kernel)
         ops = list(self._block.ops)
         last = max(step for step, op in enumerate(ops) if op in candidates)
@@ -101,11 +105,11 @@ class Trial:
 
     def _pays(self, ops: Sequence[Operation]) -> bool:
         timing, rest = self._target.timing, self._rest
-        before, after = (timeline(each, timing, keep_unused=True).ns for each in (self.ops, ops))
-        return (
-            before - after >= timing.direct_issue_ns
-            and overfilled(self._target, [*self.ops, *rest], [*ops, *rest]) is None
-        )
+        if self._is_priced:
+            before, after = (timeline(o, timing, keep_unused=True).ns for o in (self.ops, ops))
+            if before - after < timing.direct_issue_ns:
+                return False
+        return overfilled(self._target, [*self.ops, *rest], [*ops, *rest]) is None
 
     def _ordered(self, listed: Sequence[Operation]) -> list[Operation] | None:
         """What a collecting tile needs moves up in front of its readers."""

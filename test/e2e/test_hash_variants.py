@@ -18,7 +18,7 @@ from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.frontend.stand_in import nki_modules
 from gpsimd_compiler.lowering.cpp import print_operators
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 from gpsimd_compiler.sim.interpreter import Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
 
@@ -105,7 +105,7 @@ def compiled(name):
     h = ALL[name]
     job = Job(kernel_of(h), given=inputs_of(h, 0), frozen=h.frozen, allowed=h.assume)
     module, original = job.module(), Interpreter(nki.only_kernel(job.module()))
-    for step in (*deciding_passes("always"), *REWRITING_PASSES):
+    for step in (*deciding_passes("always"), *rewriting_passes("always")):
         step.apply(Context(), module)
         if step.name == "raise-remainders":
             module.verify()

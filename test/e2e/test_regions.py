@@ -11,7 +11,7 @@ from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file
 from gpsimd_compiler.lowering.cpp import print_operators
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 from gpsimd_compiler.sim.interpreter import BoundsError
 
 
@@ -270,7 +270,7 @@ def test_generated_names_avoid_tables_and_hand_written_operators():
 
     inputs = {"x": integers(8, 1), "test_regions": integers(16, 3)}
     module = Case(kernel, inputs, ["test_regions"]).module()
-    for each in (*deciding_passes("always"), *REWRITING_PASSES):
+    for each in (*deciding_passes("always"), *rewriting_passes("always")):
         each.apply(Context(), module)
         module.verify()
     callees = [op.callee for op in module.walk() if isinstance(op, gpsimd.CallOp)]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import lit.formats
 
-from gpsimd_compiler.passes.pipeline import REWRITING_PASSES, deciding_passes
+from gpsimd_compiler.passes.pipeline import deciding_passes, rewriting_passes
 
 here = Path(__file__).parent
-pipeline = (*deciding_passes("always"), *REWRITING_PASSES)
+pipeline = (*deciding_passes("always"), *rewriting_passes("always"))
 
 config.name = "gpsimd-compiler"
 config.test_format = lit.formats.ShTest()
