@@ -113,6 +113,9 @@ class KernelRanges:
         else:
             facts.operands = {name: self._read(read, facts) for name, read in reads.items()}
             self._evaluate(op, facts.operands, facts)
+        if facts.result is not None and _may_leave_elements(op):
+            facts.result = (hull([*facts.result, *self._read(reads["dst"], facts)]),)
+            facts.obstacle = facts.obstacle or MOVES_DATA
         tiles = {name: reads[name].view for name in facts.operands}
         if facts.result is not None and (
             overlap := obstacles.overlap_obstacle(op.view("dst"), tiles.values())
@@ -129,11 +132,8 @@ class KernelRanges:
             moved = (hull(moved),)
         self._evaluate(op, {"src": moved}, facts)
         facts.operands = {"src": moved}
-        if facts.result is not None and "dst" in reads:
-            facts.result = (hull([*facts.result, *self._read(reads["dst"], facts)]),)
-            facts.obstacle = MOVES_DATA
         table, index = self._table(reads["src"]), reads.get("src.index")
-        if table is None or index is None or facts.obstacle is not None:
+        if table is None or index is None or facts.obstacle is not None or "dst" in reads:
             return
         is_plain = (src.dtype, src.rows, index.view.dtype.size) == (dst.dtype, dst.rows, 4)
         if is_plain and table.suits_operator:
@@ -228,6 +228,11 @@ class KernelRanges:
             name = self._names.get(view.tensor, "table")
             self._tables[key] = Table.read_by(view, name, _whole_elements(contents, view.dtype))
         return self._tables[key]
+
+
+def _may_leave_elements(op: nki.InstructionOp) -> bool:
+    """Whether it counts as the writer of elements that may keep their old values."""
+    return op.view("dst").index is not None or op.given_arguments.get("oob_mode") == "skip"
 
 
 def shape_key(op: nki.InstructionOp) -> str:

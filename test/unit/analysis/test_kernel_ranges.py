@@ -59,6 +59,26 @@ def test_a_promise_ends_where_the_kernel_writes():
     assert bounds(last_facts(body, frozen=["x"])) == [(3, 1000)]
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda dst, one: nisa.memset(dst, 1),
+        lambda dst, one: nisa.iota(dst, [[0, 1]], offset=1),
+        lambda dst, one: nisa.dma_copy(dst, one),
+        lambda dst, one: nisa.tensor_copy(dst, one),
+        lambda dst, one: nisa.tensor_tensor(dst, one, one, nl.multiply),
+        lambda dst, one: nisa.tensor_copy_predicated(dst, one, one.view(nl.uint32)),
+    ],
+)
+def test_a_write_at_a_run_time_offset_keeps_the_range_of_the_rest(write):
+    def body(t, x):
+        nisa.memset(one := tile(8, 1), 1)
+        write(t.ap([[4, 8], [1, 1]], scalar_offset=one[0:1], indirect_dim=1), one)
+        nisa.tensor_copy(tile(8, 4), t)
+
+    assert bounds(last_facts(body, frozen=["x"])) == [(1, 9)]
+
+
 def test_nothing_is_known_of_what_a_loop_writes():
     def body(t, x):
         nl.fori_loop(0, 3, lambda _: double(t, x))
