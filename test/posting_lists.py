@@ -10,7 +10,7 @@ FROZEN = ["postings", "weights", "table"]
 SPELLINGS = (
     "",
     "loaded",
-    "partly",
+    "partly scalar",
     "gather columns weight-first",
     "parallel convert offsets",
     "pairs counts",
@@ -57,6 +57,9 @@ def _entries(postings, weights, number, rows, depth, how):
     if "pairs" in how:
         return block(postings, 2, 1), block(postings, 2, 0)
     packed = block(postings)
+    if "scalar" in how:
+        loaded, packed = packed, nl.ndarray(packed.shape, packed.dtype)
+        nisa.tensor_copy(packed, loaded, engine=nisa.engine.scalar)
     if "weight-first" in how:
         return _cut(packed, nl.left_shift, 12, nl.right_shift, 12), _cut(packed, nl.right_shift, 20)
     return _cut(packed, nl.right_shift, 12), _cut(packed, nl.bitwise_and, 0xFFF)

@@ -40,6 +40,13 @@ def _unknown(op: nki.InstructionOp) -> Declined:
     return Declined(f"a loop has a {op.instruction} that does more than add weights to cells")
 
 
+def _keeps_bits(copy: nki.InstructionOp) -> bool:
+    """The Scalar Engine may take a word through float32 even if it keeps its type."""
+    dtype = copy.view("dst").dtype
+    is_on_scalar = copy.instruction == "tensor_copy" and copy.arguments["engine"] == "scalar"
+    return copy.view("src").dtype is dtype and not (is_on_scalar and dtype.size == 4)
+
+
 class Body:
     def __init__(self, loop: nki.ForiLoopOp) -> None:
         self._index, self.symbols = loop.body.block.args[0], list[Symbol]()
@@ -187,7 +194,7 @@ class Body:
             if not dst.dtype.is_integer:
                 raise _unknown(op)
             return self._as_numbers(self._filled(Counter(), np.zeros(1, np.int64)), dst.dtype)
-        if op.instruction in COPIES and op.view("src").dtype is dst.dtype:
+        if op.instruction in COPIES and _keeps_bits(op):
             return self._read(op.view("src"))
         if op.instruction == "tensor_scalar" and str(given["op0"]).endswith(("_shift", "_and")):
             return self._cut(op, dst)

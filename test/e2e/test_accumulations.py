@@ -80,6 +80,7 @@ def test_spellings_become_one_call(spelling):
         ({"spelling": "counter ahead"}, "neither at 0 nor where its counter does"),
         ({"spelling": "counter reported"}, "also read after it"),
         ({"spelling": "convert", "heaviest": 300}, "exact only to 256"),
+        ({"spelling": "scalar weight-first"}, "exact only to 16777216"),
         ({"dtype": "float16", "heaviest": 700}, "exact only to 2048"),
         ({"frozen": ("table",)}, "'postings' is not frozen"),
         ({"frozen": ("postings",)}, "'table' is not frozen"),
