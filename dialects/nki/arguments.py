@@ -75,10 +75,10 @@ def is_list_of(value: Literal, *kinds: type) -> bool:
     return isinstance(value, tuple) and all(type(item) in kinds for item in value)
 
 
-def _same(left: Literal, right: Literal) -> bool:
+def is_same_literal(left: Literal, right: Literal) -> bool:
     """Python's own equality would confuse 0.0 with -0.0, and 1 with 1.0."""
     if isinstance(left, tuple) and isinstance(right, tuple):
-        return len(left) == len(right) and all(map(_same, left, right))
+        return len(left) == len(right) and all(map(is_same_literal, left, right))
     return left == right if isinstance(left, str) else repr(left) == repr(right)
 
 
@@ -100,7 +100,7 @@ class LiteralAttr(_LiteralData):
     name = "nki.literal"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, LiteralAttr) and _same(self.data, other.data)
+        return isinstance(other, LiteralAttr) and is_same_literal(self.data, other.data)
 
     def __hash__(self) -> int:
         return hash(self.data)

@@ -162,7 +162,7 @@ def _encode(
         if (name := parameter.name) not in arguments:
             continue
         argument = arguments[name]
-        if type(argument) is not type(parameter.default) or argument != parameter.default:
+        if not parameter.is_default(argument):
             properties[_key(name)] = store_argument(argument, operands)
             given[name] = list(argument) if isinstance(argument, list) else argument
     return operands, properties, given

@@ -6,11 +6,12 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from functools import cached_property
+from typing import cast
 
 from xdsl.ir import SSAValue
 from xdsl.utils.exceptions import VerifyException
 
-from gpsimd_compiler.dialects.nki.arguments import Argument, Literal, is_list_of
+from gpsimd_compiler.dialects.nki.arguments import Argument, Literal, is_list_of, is_same_literal
 from gpsimd_compiler.dialects.nki.storage import RegisterType
 from gpsimd_compiler.dialects.nki.views import View
 
@@ -62,6 +63,13 @@ class Parameter:
     """The attribute of `nki.isa` that holds the choices."""
     may_be_none: bool = False
     """Whether it takes None although that is not its default."""
+
+    def is_default(self, argument: Argument) -> bool:
+        if type(argument) is not type(self.default):
+            return False
+        return argument is self.default or is_same_literal(
+            cast(Literal, argument), cast(Literal, self.default)
+        )
 
     def verify(self, argument: Argument) -> None:
         if argument is self.default or (argument is None and self.may_be_none):

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from gpsimd_compiler.dialects.nki import LiteralAttr
+from gpsimd_compiler.dialects.nki import LiteralAttr, instruction
 from gpsimd_compiler.dtypes import DType
 
 
@@ -21,3 +21,8 @@ def test_literals_that_differ_in_meaning_are_unequal(left, right):
 )
 def test_equal_literals_hash_alike(left, right):
     assert len({LiteralAttr(left), LiteralAttr(right)}) == 1
+
+
+@pytest.mark.parametrize(("slope", "given"), [(0.0, {}), (-0.0, {"relu_param": -0.0})])
+def test_an_argument_is_left_out_only_if_it_means_the_same_as_its_default(slope, given):
+    assert instruction("activate2", relu_param=slope).given_arguments == given
