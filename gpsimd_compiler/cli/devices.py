@@ -9,7 +9,7 @@ import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import UnprovenInjection
-from gpsimd_compiler.cli.display import print_table, progress, users_output_aside
+from gpsimd_compiler.cli.display import print_table, progress, users_output_aside, warn
 from gpsimd_compiler.cli.kernel_options import Toolchain, WriteRegisters
 from gpsimd_compiler.cli.options import (
     AsJson,
@@ -42,6 +42,7 @@ def build(
         result = gpsimd_compiler.build(
             folder, toolchain=toolchain, unproven=unproven or (), max_instructions=max_instructions
         )
+    warn(result.warnings)
     if as_json:
         print_json(result.to_json())
         return

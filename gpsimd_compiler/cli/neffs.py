@@ -11,6 +11,7 @@ import typer
 
 from gpsimd_compiler import neff
 from gpsimd_compiler.assumptions import UnprovenInjection
+from gpsimd_compiler.cli.display import warn
 from gpsimd_compiler.cli.options import AsJson, Debug, assignments, group, print_json, repeated
 from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.files import expect_not_an_input
@@ -114,5 +115,6 @@ def inject(
         raise InputError(f"expected a subgraph among {', '.join(libraries)}, found '{name}'")
     injection = neff.inject(original, resolved, libraries | own, unproven=unproven or ())
     injection.save(output)
+    warn(injection.warnings)
     print(f"Injected {', '.join(site.entry for site in injection.sites)}.")
     print(f"Wrote {output}, proven no less safe than {file}. Not run on a device.")

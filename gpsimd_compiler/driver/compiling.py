@@ -24,7 +24,7 @@ from gpsimd_compiler.driver.original import Original
 from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
-from gpsimd_compiler.driver.suggestions import suggestions
+from gpsimd_compiler.driver.suggestions import clearing_suggestion, suggestions
 from gpsimd_compiler.driver.two_cores import CoreReport, combined
 from gpsimd_compiler.driver.verification import MOST_WORK_REPEATED, verify
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
@@ -152,6 +152,7 @@ def _compile(
             "if they share static data, pass --offload never"
         )
     module.verify()
+    suggested += clearing_suggestion(module) if is_priced else []
 
     has_calls, levels = bool(calls(nki.only_kernel(module))), list[str]()
     with tempfile.TemporaryDirectory(prefix="gpsimd-") as temporary:

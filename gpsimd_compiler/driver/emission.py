@@ -37,10 +37,10 @@ from gpsimd_compiler.lowering.plan import (
     relied_on,
 )
 from gpsimd_compiler.lowering.rendering import one_line, render
-from gpsimd_compiler.plan_file import PLAN
+from gpsimd_compiler.plan_file import OPERATORS, PLAN
 from gpsimd_compiler.structures import TensorSpec, steps_of, tensors_in
 
-KERNEL, OPERATORS, PROGRAM, INPUTS = "kernel.py", "op.cpp", "program.mlir", "inputs.npz"
+KERNEL, PROGRAM, INPUTS = "kernel.py", "program.mlir", "inputs.npz"
 REPORT, TRACE = "report.html", "trace.json"
 """The plan lists these, but they are made last, since they tell how verification went."""
 _ORIGINAL = "original"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -57,7 +57,11 @@ def has_calls(module: ModuleOp) -> bool:
 
 
 def execute(
-    module: ModuleOp, file: KernelFile | None, inputs: Inputs, on: Level
+    module: ModuleOp,
+    file: KernelFile | None,
+    inputs: Inputs,
+    on: Level,
+    uncleared: Collection[str] = (),
 ) -> tuple[Execution, Counts | None]:
     """The results, and on xtensa what the operators took."""
     programs = nki.kernels(module)
@@ -82,6 +86,7 @@ def execute(
         expect_sources(file, where)
     with OperatorLibrary.build(file.sources, on, cflags=file.cflags) as library:
         library.costs = target_of(kernel).cycles
+        library.uncleared = uncleared
         execution = interpreter.run(inputs, compiled := CompiledCalls(library))
     return execution, Counts(compiled.instructions, compiled.cycles) if on == "xtensa" else None
 

@@ -161,7 +161,7 @@ def run_folder(
         replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
     )
     check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
-    execution, counts = execute(fixed.module(), file, inputs, on)
+    execution, counts = execute(fixed.module(), file, inputs, on, plan.uncleared)
     if file.reference is None or not compare:
         return as_simulation(on, execution, counts, False, None)
 

@@ -132,6 +132,9 @@ def verify(
         if emitted is not None:
             with step("build the C++"):
                 library = OperatorLibrary.build(emitted.sources, "host", cflags=emitted.cflags)
+                library.uncleared = {
+                    c.callee for c in calls(nki.only_kernel(program)) if not c.needs_scratch
+                }
                 compiled = CompiledCalls(stack.enter_context(library))
             with step("trace the rewritten kernel"):
                 arguments = with_hbm_table(job.inputs, emitted.hbm)
