@@ -27,6 +27,8 @@ class Unproven(StrEnum):
 
     PLACED_TILES = "placed-tiles"
     """Call sites in a kernel that places tiles by hand with `address=`."""
+    UNCLEARED_SCRATCH = "uncleared-scratch"
+    """Calls whose scratch tile is not cleared, since their operator never touches it."""
 
 
 class UnprovenInjection(StrEnum):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gpsimd_nki.protocol import Marker, Role
 
 FORMAT_VERSION = 1
 GENERATOR = "gpsimd-compiler"
-PLAN = "plan.json"
+PLAN, OPERATORS = "plan.json", "op.cpp"
 SCHEMA = Path(__file__).with_name("plan.schema.json")
 
 
@@ -38,6 +39,26 @@ class Plan:
             name: (-math.inf if low is None else low, math.inf if high is None else high)
             for name, (low, high) in self.data["ranges"].items()
         }
+
+    @property
+    def uncleared(self) -> frozenset[str]:
+        """The operators whose scratch tile need not be cleared."""
+        sites = self.data["sites"]
+        return frozenset(site["kernel"] for site in sites if not site.get("needs_scratch", True))
+
+    def for_sources(self, sources: Iterable[Path]) -> Plan:
+        """With every scratch tile cleared, unless one of these is the C++ that it was made for."""
+        if not self.uncleared or any(map(self._was_made_for, sources)):
+            return self
+        sites = [site | {"needs_scratch": True} for site in self.data["sites"]]
+        return Plan(self.data | {"sites": sites})
+
+    def _was_made_for(self, source: Path) -> bool:
+        try:
+            found = hashlib.sha256(source.read_bytes()).hexdigest()
+        except OSError:
+            return False
+        return found == self.data.get("operators_sha256")
 
     @staticmethod
     def read(path: Path) -> Plan:

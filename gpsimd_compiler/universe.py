@@ -47,6 +47,7 @@ _PASSES = (
     "stack-gathers",
     "absorb-gathers",
     "schedule-operators",
+    "skip-clearing",
 )
 
 UNIVERSE = Universe(

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -16,8 +17,10 @@ from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, mapped_tensors
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.launches import programs_with
 from gpsimd_compiler.json_files import Json
+from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.plan_file import (
     FORMAT_VERSION,
     GENERATOR,
@@ -25,7 +28,6 @@ from gpsimd_compiler.plan_file import (
     injection_steps,
     marker_entries,
 )
-from gpsimd_compiler.target import TRN3
 from gpsimd_nki import protocol
 
 HAND_WRITTEN = "hand_written"
@@ -82,7 +84,7 @@ def _site(
     sides = (call.ins, call.outs, previous.outs if previous is not None else [])
     chunks = ([protocol.chunks(tile.first_partition, tile.rows) for tile in side] for side in sides)
     markers, entry = protocol.markers(number, *chunks), f"{call.callee}__s{number}"
-    return {
+    site: Json = {
         "site": number,
         "kernel": call.callee,
         "entry": entry,
@@ -98,7 +100,20 @@ def _site(
             name: sha for name, sha in frozen.items() if f"--freeze {name}" in call.premises
         },
         "assumptions": assumption_names(call.premises),
-    } | ({"hand_written": True} if is_hand_written(call) else {})
+    }
+    if is_hand_written(call):
+        site["hand_written"] = True
+    if not call.needs_scratch:
+        site["needs_scratch"] = False
+    return site
+
+
+def _operators_hash(kernel: nki.KernelOp) -> Json:
+    """That an operator needs no scratch is known only of the C++ as we print it."""
+    if all(call.needs_scratch for call in calls(kernel)):
+        return {}
+    source = print_operators(cast(ModuleOp, kernel.parent_op()))
+    return {"operators_sha256": hashlib.sha256(source.encode()).hexdigest()}
 
 
 def _arguments(kernel: nki.KernelOp) -> list[Json]:
@@ -132,7 +147,7 @@ def make_plan(
         {
             "format_version": FORMAT_VERSION,
             "generator": GENERATOR,
-            "target": TRN3.name,
+            "target": target_of(kernel).name,
             "mark": protocol.MARK,
             "scratch_words": protocol.SCRATCH_WORDS,
             "sites": [
@@ -155,6 +170,7 @@ def make_plan(
             "files": sorted(files),
         }
         | ({"cores": len(programs)} if len(programs) > 1 else {})
+        | _operators_hash(kernel)
     )
 
 

@@ -30,6 +30,7 @@ from gpsimd_compiler.passes.schedule_operators import ScheduleOperators
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.passes.select_regions import Offload, SelectRegions
 from gpsimd_compiler.passes.simplify_regions import SimplifyRegions
+from gpsimd_compiler.passes.skip_clearing import SkipClearing
 from gpsimd_compiler.passes.stack_gathers import StackGathers
 
 
@@ -68,4 +69,5 @@ def rewriting_passes(offload: Offload) -> tuple[ModulePass, ...]:
         StackGathers(offload),
         AbsorbGathers(offload),
         ScheduleOperators(),
+        SkipClearing(),
     )

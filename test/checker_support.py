@@ -76,7 +76,8 @@ def site_of(call, markers=(), effective=()):
         return Tile(region.first, region.partitions, region.offset, dtype, region.dims)
 
     ins, outs = tuple(map(tile, call.ins)), tuple(map(tile, call.outs))
-    return ResolvedSite(call.site, call.kernel, ins, outs, tile(call.scratch), markers, effective)
+    site = ResolvedSite(call.site, call.kernel, ins, outs, tile(call.scratch), markers, effective)
+    return replace(site, needs_scratch=call.needs_scratch)
 
 
 @cache

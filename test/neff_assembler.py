@@ -238,6 +238,7 @@ class Call:
     kernel: str = "op"
     quiet: set = field(default_factory=set)
     """Names of markers that the site's other markers do not wait for, so they need not signal."""
+    needs_scratch: bool = True
 
     def __post_init__(self):
         own = 0x10000 + 0x420 * self.site

@@ -40,13 +40,12 @@ def streams_of(neff, subgraph="sg00"):
     return {engine: [*map(bytes, streams[engine])] for engine in ENGINES}
 
 
-def _as_run(call):
-    """A call is two instructions, which need no code to be followed in program order."""
-    scratch = (call.scratch,)
-    return [
-        Op(f"zero{call.site}", "pool", b"", (), scratch),
-        Op(f"call{call.site}", "pool", b"", (*call.ins, *scratch), (*call.outs, *scratch)),
-    ]
+def _as_run(call, zeroed):
+    """A call is up to two instructions, which need no code to be followed in program order."""
+    scratch = (call.scratch,) * call.needs_scratch
+    zeroing = Op(f"zero{call.site}", "pool", b"", (), (call.scratch,))
+    calling = Op(f"call{call.site}", "pool", b"", (*call.ins, *scratch), (*call.outs, *scratch))
+    return [zeroing, calling] if call.needs_scratch or zeroing.name in zeroed else [calling]
 
 
 def _in_sequence(ops):
@@ -114,13 +113,28 @@ def _damage(program, streams, origins):
                 yield f"damage: {engine} slot {n}"
 
 
+def _unawaited(program, run):
+    """The cores run independently, so even work with no known conflict must be over by a call."""
+    events, ops = run.lanes[lane := ENGINES.index("pool")], program.ops["pool"]
+    for call in program.calls:
+        fill = program.index(f"s{call.site}.fill0.0")
+        work = {
+            op.name for at, op in ops.items() if at < fill and op.site is None and not op.is_dma
+        }
+        for at, event in enumerate(events):
+            if event.name is not None and event.name[0] == f"call{call.site}":
+                running = {other.name[0] for other in events[event.clock[lane] : at] if other.name}
+                yield from (f"unawaited: {name} by call{call.site}" for name in running & work)
+
+
 def faults(program, streams, origins, listed=None, seeds=range(3)):
-    """Each begins with its kind: damage, deadlock, race, stale or lost."""
+    """Each begins with its kind: damage, deadlock, race, stale, unawaited or lost."""
     listed, ordinary = listed or program.calls, _ordinary(program)
     found = list(_damage(program, streams, origins))
     names = _names(program, streams, origins, listed)
-    calls = [(op.reads, op.writes) for op in (_as_run(call)[1] for call in listed)]
-    source = [_as_run(i) if isinstance(i, Call) else [i] for i in unrolled(program.source)]
+    zeroed = set(names["pool"].values())
+    calls = [(op.reads, op.writes) for op in (_as_run(call, zeroed)[-1] for call in listed)]
+    source = [_as_run(i, zeroed) if isinstance(i, Call) else [i] for i in unrolled(program.source)]
     meant = _in_sequence(op for ops in source for op in ops)
     before = run_marked(program, seeds[0]).orderings(ordinary)
     for seed in seeds:
@@ -131,6 +145,7 @@ def faults(program, streams, origins, listed=None, seeds=range(3)):
         assert run.saw.keys() == meant.keys(), "an instruction ran too often or too seldom"
         found += [f"race: {first[0]} and {second[0]}" for first, second in run.races]
         found += [f"stale: {name[0]}" for name in meant if run.saw[name] != meant[name]]
+        found += _unawaited(program, run)
         for name, lanes in run.orderings(ordinary).items():
             lost = (was for was, now in zip(before[name], lanes, strict=True) if now[0] < was[0])
             found += [f"lost: {earlier[0]} before {name[0]}" for _, earlier in lost]

@@ -58,6 +58,7 @@ def _planned(call):
         ],
         "frozen": {},
         "assumptions": [],
+        **({} if call.needs_scratch else {"needs_scratch": False}),
     }
 
 

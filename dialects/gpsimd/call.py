@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.irdl import irdl_op_definition, opt_prop_def, traits_def
 from xdsl.parser import Parser
@@ -14,6 +15,7 @@ from xdsl.traits import MemoryReadEffect, MemoryWriteEffect
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.gpsimd.operator import operators
 from gpsimd_compiler.dialects.nki.arguments import is_list_of, parse_view, print_argument
 from gpsimd_compiler.dialects.nki.signatures import Kind, Parameter, Signature
 from gpsimd_compiler.dialects.nki.views import merged_pattern
@@ -106,6 +108,17 @@ class CallOp(nki.ArgumentsOp):
         self.attributes["found"] = nki.LiteralAttr(what)
 
     @property
+    def needs_scratch(self) -> bool:
+        """False if the operator never touches the scratch tile, which then need not be cleared."""
+        return self._annotation("needs_scratch", True) is not False
+
+    @needs_scratch.setter
+    def needs_scratch(self, is_needed: bool) -> None:
+        self.attributes.pop("needs_scratch", None)
+        if not is_needed:
+            self.attributes["needs_scratch"] = nki.LiteralAttr(False)
+
+    @property
     def premises(self) -> tuple[str, ...]:
         return self._annotation("premises", ())
 
@@ -144,11 +157,22 @@ class CallOp(nki.ArgumentsOp):
             )
         for tile in (*self.ins, *self.outs):
             _verify_tile(tile)
+        if not self.needs_scratch:
+            self._verify_no_scratch()
         replaced, ns = self._annotation("replaces", 0), self._annotation("modelled_ns", (0, 0))
         is_timed = is_list_of(ns, int, float) and len(ns) == 2
         if not (type(replaced) is int and is_timed and is_list_of(self.premises, str)):
             raise VerifyException(
                 "expected a count as 'replaces', two times as 'modelled_ns' and flags as 'premises'"
+            )
+
+    def _verify_no_scratch(self) -> None:
+        module = self.get_toplevel_object()
+        defined = operators(module) if isinstance(module, ModuleOp) else []
+        if not any(each.symbol == self.callee and not each.uses_scratch for each in defined):
+            raise VerifyException(
+                f"expected @{self.callee} to be an operator without barriers and scans, "
+                "since its call does not need scratch"
             )
 
     def print(self, printer: Printer) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.dialects.builtin import i32
 from xdsl.ir import SSAValue
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def, traits_def
-from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, Pure
+from xdsl.traits import MemoryReadEffect, MemoryWriteEffect, OpTrait, Pure
 
 
 @irdl_op_definition
@@ -24,13 +24,17 @@ class CoreOp(IRDLOperation):
         super().__init__(result_types=[i32])
 
 
+class UsesScratch(OpTrait):
+    """The runtime does this through the call's scratch tile, which must start as zeros."""
+
+
 @irdl_op_definition
 class BarrierOp(IRDLOperation):
     """Makes each core's stores and finished copies visible to the others."""
 
     name = "gpsimd.barrier"
 
-    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect(), UsesScratch())
 
     assembly_format = "attr-dict"
 
@@ -45,7 +49,7 @@ class ScanOp(IRDLOperation):
     before = result_def(i32)
     total = result_def(i32)
 
-    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect())
+    traits = traits_def(MemoryReadEffect(), MemoryWriteEffect(), UsesScratch())
 
     assembly_format = "$value attr-dict"
 

@@ -15,6 +15,7 @@ from xdsl.traits import IsolatedFromAbove, NoTerminator, SymbolOpInterface
 from xdsl.utils.exceptions import VerifyException
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.gpsimd.cooperation import UsesScratch
 from gpsimd_compiler.dialects.gpsimd.core import element_bytes
 from gpsimd_compiler.target import TRN3
 
@@ -62,6 +63,10 @@ class OperatorOp(IRDLOperation):
             op.memref.type for op in self.walk() if isinstance(op, AllocaOp)
         ]
         return sum(buffer.element_count() * element_bytes(buffer) for buffer in buffers)
+
+    @property
+    def uses_scratch(self) -> bool:
+        return any(op.has_trait(UsesScratch) for op in self.walk())
 
     def verify_(self) -> None:
         count, tiles = self.input_count.value.data, len(self.body.block.args)

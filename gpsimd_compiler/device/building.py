@@ -21,7 +21,9 @@ from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.neff.injection import Injection
 from gpsimd_compiler.neff.package import Neff
+from gpsimd_compiler.plan_file import OPERATORS, Plan
 from gpsimd_compiler.steps import step
 from gpsimd_nki.compiling import NEFF, SITES
 
@@ -36,6 +38,7 @@ class Build:
     """Of `gpsimd neff check`. Whatever it is, the result is no worse than AWS's own NEFF."""
     not_proven: tuple[str, ...]
     """What stands between that and `safe`."""
+    warnings: tuple[str, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -73,16 +76,19 @@ def build_folder(folder: Path, toolchain: Path | None, unproven: Collection[str]
             table = HBM_TABLE if source.file.hbm else None
             neuron_sdk.run_nki("compile", source.file.path, sizes, work, table)
         plan = _plan_of(source, json.loads((work / SITES).read_bytes()))
+        warnings = _cleared_after_edits(source, plan)
         final = neff.read(work / NEFF)
         entries: tuple[str, ...] = ()
         if plan["sites"]:
-            final, entries = _injected(source, final, plan, work, toolchain, unproven)
+            injection = _injected(source, final, plan, work, toolchain, unproven)
+            final, entries = injection.neff, tuple(site.entry for site in injection.sites)
+            warnings += injection.warnings
         with step("check"):
             report = neff.check(final)
         files = {name: (work / name).read_bytes() for name in _present(work)}
     manifest.write_build(folder, files | {FINAL: final.to_bytes()}, fingerprint)
     doubts = tuple(str(each) for each in report.findings if each.kind != "warning")
-    return Build(folder / FINAL, entries, report.verdict, doubts)
+    return Build(folder / FINAL, entries, report.verdict, doubts, warnings)
 
 
 def _present(work: Path) -> list[str]:
@@ -99,8 +105,17 @@ def _plan_of(source: SourceFolder, traced: Json) -> Json:
             fix="make the same calls on every trace",
         )
     if source.plan is not None and _signatures(source.plan.data) == theirs:
-        return source.plan.data
+        return source.plan.for_sources(source.operators).data
     return traced
+
+
+def _cleared_after_edits(source: SourceFolder, plan: Json) -> tuple[str, ...]:
+    if source.plan is None or not source.plan.uncleared or Plan(plan).uncleared:
+        return ()
+    return (
+        f"{OPERATORS} or the calls have been edited since compiling, "
+        "so every scratch tile is cleared",
+    )
 
 
 def _signatures(plan: Json) -> list[tuple[object, ...]]:
@@ -117,7 +132,7 @@ def _injected(
     work: Path,
     toolchain: Path | None,
     unproven: Collection[str],
-) -> tuple[Neff, tuple[str, ...]]:
+) -> Injection:
     with step("analyze"):
         resolved = neff.analyze(compiled, plan)
         resolved = replace(resolved, neff=str(source.file.path.parent / DEVICE / NEFF))
@@ -131,5 +146,4 @@ def _injected(
                 toolchain, work / RESOLVED, source.operators, output, cflags
             )
     with step("inject"):
-        injection = neff.inject(compiled, resolved, output, unproven=unproven)
-    return injection.neff, tuple(site.entry for site in injection.sites)
+        return neff.inject(compiled, resolved, output, unproven=unproven)

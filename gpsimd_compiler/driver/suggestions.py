@@ -8,8 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
+from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.deciding import decide, decided_ns
 from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Job
 from gpsimd_compiler.driver.pipelines import Pipeline
@@ -17,6 +19,9 @@ from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.samples import same_bytes
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.analysis.effort import instruction_count
+from gpsimd_compiler.passes.analysis.pricing import LEAST_SHARE
+from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.passes.skip_clearing import needlessly_cleared
 from gpsimd_compiler.results import Declined
 
 _LEAST_GAIN_US = 1.0
@@ -93,4 +98,27 @@ def suggestions(
         reason=f"an operator would save a modelled {gain:.1f} us here, given {needed}",
         instructions=sum(count for _, _, count in helped),
         flag=needed,
+    )
+
+
+def clearing_suggestion(module: ModuleOp) -> Iterator[Declined]:
+    """`module` is the final one. This needs no trial, as the flag changes no decision."""
+    kernel = nki.only_kernel(module)
+    cleared, timing = needlessly_cleared(kernel, module), target_of(kernel).timing
+    if len(cleared) * timing.scratch_ns / 1000 < _LEAST_GAIN_US:
+        return
+    times: list[float] = []
+    for is_needed in (False, True):
+        for call in cleared:
+            call.needs_scratch = is_needed
+        times.append(timeline(list(kernel.body.ops), timing).ns / 1000)
+    if (gain := times[1] - times[0]) < max(_LEAST_GAIN_US, LEAST_SHARE * times[1]):
+        return
+    flag = f"--unproven {Unproven.UNCLEARED_SCRATCH}"
+    yield Declined(
+        source=describe(kernel_lines(call.location for call in cleared)),
+        reason=f"{len(cleared)} calls need no scratch tile, and not clearing it would save a "
+        f"modelled {gain:.1f} us, given {flag}",
+        instructions=0,
+        flag=flag,
     )

@@ -126,6 +126,7 @@ def _resolve(planned: PlannedSite, group: Sequence[Found], subgraph: Subgraph) -
         effective=tuple(found.index for found in group if found.marker.role in effective),
         subgraph=subgraph.name,
         planned=planned.to_json(),
+        needs_scratch=planned.needs_scratch,
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from gpsimd_compiler.neff.checker import Finding, regressions
 from gpsimd_compiler.neff.counting import Refusal
 from gpsimd_compiler.neff.library import check_library
 from gpsimd_compiler.neff.package import Neff
+from gpsimd_compiler.neff.planned import PlannedSite
 from gpsimd_compiler.neff.renumbering import Renumbering, Repair
 from gpsimd_compiler.neff.resolved import Resolved
 from gpsimd_compiler.neff.rewriting import Hoisting, Streams, rewrite
@@ -24,7 +25,13 @@ from gpsimd_compiler.neff.slots import Engine
 Library = bytes | str | os.PathLike[str]
 """An `ops.so`, or its path."""
 
+_Sites = Sequence[tuple[ResolvedSite, PlannedSite]]
+
 _MOST_FINDINGS_SHOWN = 3
+_CLEARED_ANYWAY = (
+    "the scratch tile of {} is cleared all the same, "
+    "since without that the call cannot be shown to keep its place in the schedule"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Injection:
     origins: Mapping[str, Mapping[Engine, Sequence[int]]] = field(repr=False)
     """For each changed subgraph and each engine, the old slot behind each new one."""
     source: Path = field(repr=False)
+    warnings: tuple[str, ...] = ()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the NEFF whole or not at all, and never over the one that it was made from."""
@@ -94,47 +102,26 @@ def _packed(
     return Neff.from_bytes(neff.to_bytes(), neff.name)
 
 
-def _inject(
-    neff: Neff,
-    resolved: Resolved,
-    library: Library | Mapping[str, Library],
-    unproven: Collection[str],
-) -> Injection:
-    preconditions.expect_supported_chip(neff)
-    confirmed = preconditions.confirmed_sites(neff, resolved)
-    sites = tuple(site for site, _ in confirmed)
-    subgraphs = {
-        each.name: each for each in neff.subgraphs if any(s.subgraph == each.name for s in sites)
+def _renumbered(neff: Neff, sites: _Sites, repair: Repair) -> dict[str, Renumbering]:
+    return {
+        subgraph.name: Renumbering(subgraph, own, repair)
+        for subgraph in neff.subgraphs
+        if (own := [pair for pair in sites if pair[0].subgraph == subgraph.name])
     }
 
-    def renumbered(repair: Repair) -> dict[str, Renumbering]:
-        own = {name: [pair for pair in confirmed if pair[0].subgraph == name] for name in subgraphs}
-        return {
-            name: Renumbering(subgraph, own[name], repair) for name, subgraph in subgraphs.items()
-        }
 
-    renumberings = renumbered(Repair.NONE)
-    has_late_site = any(site.is_late for each in renumberings.values() for site in each.sites)
-    preconditions.expect_allowed(neff, has_late_site, unproven)
-    libraries = {
-        name: _checked_library(
-            library.get(name) if isinstance(library, Mapping) else library,
-            name,
-            [site.entry for site in sites if site.subgraph == name],
-        )
-        for name in subgraphs
-    }
-    preconditions.expect_own_addresses(sites, libraries, resolved.name)
-    for site, planned in confirmed:
-        preconditions.expect_separate_tiles(neff, site, planned)
-
+def _attempt(
+    neff: Neff, sites: _Sites, libraries: Mapping[str, bytes]
+) -> Injection | list[Finding]:
+    """The first result that is proven no worse, or what is wrong with the last."""
     tried: list[tuple[dict[str, Streams], list[Finding]]] = []
     findings: list[Finding] = []
     # The fewest changes come first, to stay closest to what the paper ran on a device.
     for repair, hoisting in product(Repair, Hoisting):
-        renumberings = renumbered(repair)
+        renumberings = _renumbered(neff, sites, repair)
         streams = {
-            name: rewrite(subgraphs[name], each, hoisting) for name, each in renumberings.items()
+            name: rewrite(neff.subgraph(name), each, hoisting)
+            for name, each in renumberings.items()
         }
         if known := [found for earlier, found in tried if earlier == streams]:
             findings = known[0]
@@ -142,9 +129,55 @@ def _inject(
         result = _packed(neff, streams, renumberings, libraries)
         origins = {name: each.origins for name, each in streams.items()}
         if not (findings := regressions(neff.subgraphs, result.subgraphs, origins)):
-            return Injection(result, sites, origins, Path(neff.name))
+            return Injection(result, tuple(site for site, _ in sites), origins, Path(neff.name))
         tried.append((streams, findings))
-    raise _refusal(neff, findings, renumberings)
+    return findings
+
+
+def _to_clear(sites: _Sites, findings: Sequence[Finding]) -> list[ResolvedSite]:
+    """The sites without a MEMSET that these findings name, or else all of them."""
+    uncleared = [site for site, _ in sites if not site.needs_scratch]
+    named = [
+        site
+        for site in uncleared
+        if any(each.subgraph == site.subgraph and each.marker in site.markers for each in findings)
+    ]
+    return named or uncleared
+
+
+def _inject(
+    neff: Neff,
+    resolved: Resolved,
+    library: Library | Mapping[str, Library],
+    unproven: Collection[str],
+) -> Injection:
+    preconditions.expect_supported_chip(neff)
+    sites = preconditions.confirmed_sites(neff, resolved)
+    renumberings = _renumbered(neff, sites, Repair.NONE)
+    has_late_site = any(site.is_late for each in renumberings.values() for site in each.sites)
+    preconditions.expect_allowed(neff, has_late_site, unproven)
+    libraries = {
+        name: _checked_library(
+            library.get(name) if isinstance(library, Mapping) else library,
+            name,
+            [site.resolved.entry for site in each.sites],
+        )
+        for name, each in renumberings.items()
+    }
+    preconditions.expect_own_addresses([site for site, _ in sites], libraries, resolved.name)
+    for site, planned in sites:
+        preconditions.expect_separate_tiles(neff, site, planned)
+
+    warnings: list[str] = []
+    while not isinstance(result := _attempt(neff, sites, libraries), Injection):
+        if not (cleared := _to_clear(sites, result)):
+            raise _refusal(neff, result, renumberings)
+        warnings += [_CLEARED_ANYWAY.format(site.entry) for site in cleared]
+        sites = [
+            (replace(site, needs_scratch=True) if site in cleared else site, planned)
+            for site, planned in sites
+        ]
+    return replace(result, warnings=tuple(dict.fromkeys(warnings)))
 
 
 def inject_sites(

@@ -252,7 +252,8 @@ def _call_effects(site: ResolvedSite | None) -> Effects:
         return Effects(unknown="the tiles of a call are not known")
     try:
         reads = [Access(tile_region(tile), False) for tile in site.ins]
-        writes = [Access(tile_region(tile), True) for tile in (*site.outs, site.scratch)]
+        written = (*site.outs, site.scratch) if site.needs_scratch else site.outs
+        writes = [Access(tile_region(tile), True) for tile in written]
     except Undecoded as cause:
         return Effects(unknown=str(cause))
     return Effects((*reads, *writes))

@@ -14,7 +14,7 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.json_files import Json, read_json, validated
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
-from gpsimd_compiler.plan_file import Plan, injection_steps, marker_entries
+from gpsimd_compiler.plan_file import OPERATORS, Plan, injection_steps, marker_entries
 from gpsimd_nki import protocol
 from gpsimd_nki.protocol import Marker
 
@@ -65,6 +65,7 @@ class PlannedSite:
     steps: list[Json]
     in_place: list[list[int]] | None
     """[input, output] for the arguments that may overlap. None if the plan cannot say."""
+    needs_scratch: bool
 
     def action(self, tag: int) -> str:
         return next(step["action"] for step in self.steps if tag in step["markers"])
@@ -87,6 +88,7 @@ class _Listed(NamedTuple):
     """Inputs, outputs, and the scratch tile alone."""
     stated: Mapping[str, Any] | None
     """The markers and steps, where the file has them."""
+    needs_scratch: bool
 
 
 def _altered(name: str, site: int, what: str) -> InputError:
@@ -98,7 +100,7 @@ def _planned(listed: Sequence[_Listed], name: str) -> list[PlannedSite]:
     """Only the markers and steps that follow from a site's tiles are safe to act on."""
     outputs = {each.site: each.tiles[1] for each in listed}
     sites: list[PlannedSite] = []
-    for number, kernel, (ins, outs, (scratch,)), stated in listed:
+    for number, kernel, (ins, outs, (scratch,)), stated, needs_scratch in listed:
         if scratch[1:] != (1, protocol.SCRATCH_WORDS, DType.int32):
             raise _altered(
                 name, number, f"expected a scratch tile of int32[1, 256], found {scratch}"
@@ -118,8 +120,9 @@ def _planned(listed: Sequence[_Listed], name: str) -> list[PlannedSite]:
         in_place = stated.get("in_place", []) if stated is not None else None
         if not all(0 <= k < len(ins) and 0 <= j < len(outs) for k, j in in_place or ()):
             raise _altered(name, number, "'in_place' names an argument that the call does not have")
+        tiles = ((*ins,), (*outs,), scratch)
         sites.append(
-            PlannedSite(number, kernel, (*ins,), (*outs,), scratch, (*markers,), steps, in_place)
+            PlannedSite(number, kernel, *tiles, (*markers,), steps, in_place, needs_scratch)
         )
     return sites
 
@@ -140,10 +143,20 @@ def _is_ours(data: object) -> bool:
     return "format_version" in data or "generator" in data
 
 
+def _our_plan(data: object, name: str, document: Document) -> Plan:
+    """The C++ beside a plan may have been edited since, and now need scratch."""
+    plan = Plan.of(data, name)
+    if isinstance(document, Mapping) or not (cpp := Path(document).with_name(OPERATORS)).exists():
+        return plan
+    return plan.for_sources([cpp])
+
+
 def read_plan(document: Document) -> list[PlannedSite]:
     data, name = load_document(document, "a plan")
-    is_ours = _is_ours(data)
-    data = Plan.of(data, name).data if is_ours else checked(data, "sites", name, "a plan")
+    if is_ours := _is_ours(data):
+        data = _our_plan(data, name, document).data
+    else:
+        data = checked(data, "sites", name, "a plan")
     listed: list[_Listed] = []
     for site in data["sites"]:
         number, sides = site["site"], (site["ins"], site["outs"], [site["scratch"]])
@@ -154,7 +167,8 @@ def read_plan(document: Document) -> list[PlannedSite]:
                 name, number, f"its entry '{site['entry']}' is not named after its operator"
             )
         tiles = [[_from_view(view, name, number) for view in side] for side in sides]
-        listed.append(_Listed(number, site["kernel"], tiles, site if is_ours else None))
+        stated, needs_scratch = (site, site.get("needs_scratch", True)) if is_ours else (None, True)
+        listed.append(_Listed(number, site["kernel"], tiles, stated, needs_scratch))
     return _planned(listed, name)
 
 
@@ -170,6 +184,7 @@ def plan_behind(sites: Sequence[ResolvedSite], name: str) -> list[PlannedSite]:
             site.kernel,
             [[*map(planned, side)] for side in (site.ins, site.outs, [site.scratch])],
             site.planned,
+            site.needs_scratch,
         )
         for site in sites
     }

@@ -12,6 +12,7 @@ from gpsimd_compiler.neff.package import Subgraph
 from gpsimd_compiler.neff.planned import PlannedSite
 from gpsimd_compiler.neff.sites import ResolvedSite
 from gpsimd_compiler.neff.slots import Engine, Slot, Wait
+from gpsimd_nki.protocol import Role
 
 _NOT_COMPUTE = range(0xA0, 0xE0)
 """Control, register, DMA and pseudo instructions, which are not known to signal reliably."""
@@ -43,7 +44,7 @@ class Site:
     is_late: bool
     """Whether it comes in or after a run-time loop, or after the count was cleared."""
     is_balanced: bool
-    """Whether its call signals one less, so that the count after it stays as it was."""
+    """Whether it signals as much as its markers did, so that the count after it stays the same."""
     signals: int
     """What its call adds."""
 
@@ -64,6 +65,21 @@ def _covered_work(
             silent = None
         elif index not in markers and slot.opcode not in _NOT_COMPUTE and slot.update is None:
             silent = index
+
+
+def _silent_before(
+    fill: int, pool: Sequence[Slot], markers: Collection[int], counting: Counting
+) -> Iterator[int]:
+    """The last instruction before a fill, if neither it nor later work has a signal."""
+    periods = counting.periods["pool"]
+    for index in range(fill - 1, -1, -1):
+        if index in markers:
+            continue
+        if counting.amounts[index] or periods[index] != periods[fill]:
+            return
+        if pool[index].opcode not in _NOT_COMPUTE and pool[index].update is None:
+            yield index
+            return
 
 
 def _site(
@@ -87,9 +103,8 @@ def _site(
     is_alone = total == sum(counting.amounts[first : last + 1])
     is_alone &= all(periods[index] != periods[first] for index in new_signals)
     is_balanced = is_late and is_alone and total >= 2 and counting.amounts[first] == 1
-    return Site(
-        resolved, number, fill, joins, periods[first], is_late, is_balanced, total - is_balanced
-    )
+    signals = total - (is_balanced and resolved.needs_scratch)
+    return Site(resolved, number, fill, joins, periods[first], is_late, is_balanced, signals)
 
 
 class Renumbering:
@@ -103,7 +118,11 @@ class Renumbering:
         found, control = find_markers(pool), control_flow(pool)
         self.counting = counting = Counting(subgraph, list(found))
         self.repair = repair
-        covered = _covered_work(pool, found, counting) if repair >= Repair.SIGNALS else ()
+        covered = [*_covered_work(pool, found, counting)] if repair >= Repair.SIGNALS else []
+        # With no MEMSET to wait for, a call waits for the work that the MEMSET would have followed.
+        for index in (at for site, _ in sites if not site.needs_scratch for at in site.markers):
+            if found[index].marker.role is Role.FILL:
+                covered += _silent_before(index, pool, found, counting)
         self.new_signals = frozenset(covered)
         """Ordinary slots that now signal, so that a wait for a marker can become one for them."""
         self.sites: list[Site] = []
@@ -119,7 +138,7 @@ class Renumbering:
             amounts[index] = 1
         self._last_ordinary = self._last_signalling(amounts)
         for site in self.sites:
-            amounts[site.fill], amounts[site.call] = 1, site.signals
+            amounts[site.fill], amounts[site.call] = int(site.resolved.needs_scratch), site.signals
         self.totals = counting.running_totals(amounts)
         """The count after the new slots that were made from each old one."""
 

@@ -49,6 +49,7 @@ class Resolved:
             slots = f"{len(site.markers)} markers in slots {site.markers[0]} to {site.markers[-1]}"
             lines.append(f"{site.subgraph or 'sg00'} site {site.site}: {site.entry}, {slots}")
             lines += [f"  {label}: {tile}" for label, tile in site.labelled_tiles]
+            lines[-1] += "" if site.needs_scratch else ", not cleared"
         return "\n".join(lines)
 
 

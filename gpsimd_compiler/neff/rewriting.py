@@ -94,7 +94,7 @@ class _Rewriter:
             yield from self._call(site)
             return
         wait = self._marker_wait(site, index)
-        if index == site.fill:
+        if index == site.fill and site.resolved.needs_scratch:
             yield self._zeroing(site).with_wait(wait), index
         elif index in site.joins and wait is not None and (wait, index) in self._hoisted(site):
             yield _IDLE, index
@@ -128,7 +128,8 @@ class _Rewriter:
         ]
 
     def _call(self, site: Site) -> Iterator[_Made]:
-        # The cores run Pool's instructions independently, so the call must wait for its scratch.
+        # The cores run Pool's instructions independently, so the call must wait for its scratch to
+        # be cleared, or else for the work before that point.
         count, seen = self._renumbering.totals[site.fill], set[Wait]()
         for wait, origin in self._hoisted(site):
             if wait.semaphore == self._semaphore:
@@ -136,8 +137,9 @@ class _Rewriter:
             elif wait not in seen:
                 seen.add(wait)
                 yield _waiting(wait), origin
-        self._reached[site] = count
-        yield _waiting(Wait(AT_LEAST, self._semaphore, count)), site.call
+        if site.resolved.needs_scratch or count > self._reached.get(site, 0):
+            self._reached[site] = count
+            yield _waiting(Wait(AT_LEAST, self._semaphore, count)), site.call
         call = Slot.blank(Opcode.KERNEL_CALL).with_fields(12, "B", site.number)
         if site.signals > 1:
             call = call.with_fields(6, "BBI", ADD, self._semaphore, site.signals)

@@ -78,6 +78,8 @@ class ResolvedSite:
     """None in a file of the paper's toolchain, which takes only one."""
     planned: Json | None = field(default=None, compare=False)
     """The site's `markers`, `injection` and `in_place` from `plan.json`, if it came from one."""
+    needs_scratch: bool = True
+    """False if the operator never touches its scratch tile, which is then not cleared."""
 
     @property
     def entry(self) -> str:
@@ -90,7 +92,8 @@ class ResolvedSite:
         return [*tiles, ("scratch", self.scratch)]
 
     def to_json(self) -> Json:
-        ours = {"subgraph": self.subgraph, "plan": self.planned}
+        unneeded = None if self.needs_scratch else False
+        ours = {"subgraph": self.subgraph, "plan": self.planned, "needs_scratch": unneeded}
         return {
             "site": self.site,
             "kernel": self.kernel,
@@ -115,4 +118,5 @@ class ResolvedSite:
             effective=tuple(data["effective"]),
             subgraph=data.get("subgraph"),
             planned=data.get("plan"),
+            needs_scratch=data.get("needs_scratch") is not False,
         )

@@ -234,6 +234,7 @@ def _call(op: gpsimd.CallOp, timing: Timing) -> Cost:
         [protocol.chunks(first_partition(tile), tile.rows) for tile in side]
         for side in (op.ins, op.outs)
     )
-    markers = timing.marker_ns * len(protocol.markers(0, ins, outs, [])) + timing.scratch_ns
+    markers = timing.marker_ns * len(protocol.markers(0, ins, outs, []))
+    markers += timing.scratch_ns if op.needs_scratch else 0
     lasts = markers + (op.modelled_ns or timing.least_operator_ns) + timing.return_ns
     return _plain(Engine.gpsimd, lasts, lasts)._replace(markers=markers)

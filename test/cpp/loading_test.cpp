@@ -30,7 +30,7 @@ void check_tiles() {
 bool file_is_refused(uint16_t outputs, size_t row_bytes) {
   const char *path = "loading_test.call";
   FILE *file = fopen(path, "wb");
-  const uint16_t counts[] = {0, outputs};
+  const uint16_t counts[] = {0, outputs, 1};
   fwrite(counts, sizeof counts, 1, file);
   for (int tile = 0; tile <= outputs; ++tile) fwrite(&kByte, sizeof kByte, 1, file);
   for (size_t byte = 0; byte < row_bytes; ++byte) fputc(0, file);

@@ -8,6 +8,7 @@ from gpsimd_compiler.neff.checker.events import Event
 from gpsimd_compiler.neff.checker.findings import Findings, Place
 from gpsimd_compiler.neff.checker.overlap import covers, overlap
 from gpsimd_compiler.neff.markers import marker_groups
+from gpsimd_compiler.neff.operands import called_site
 from gpsimd_compiler.neff.package import Subgraph
 from gpsimd_compiler.neff.regions import Region
 from gpsimd_compiler.neff.slots import Opcode
@@ -34,7 +35,7 @@ def check_calls(events: Sequence[Event], findings: Findings) -> None:
             findings.add("call", [call.place], message)
         elif call.effects.unknown is not None:
             findings.unproven(call.place, call.effects.unknown)
-        else:
+        elif (site := called_site(call.slot, call.lane.subgraph)) and site.needs_scratch:
             _check_scratch(events, position, findings)
 
 

@@ -29,7 +29,8 @@ class Replacement(NamedTuple):
     """The slots that one site became."""
 
     site: ResolvedSite
-    memset: int
+    memset: int | None
+    """None if the site needs no scratch."""
     call: int
 
 
@@ -39,6 +40,7 @@ class _Use(NamedTuple):
     first: Event
     """Where the use begins: the MEMSET for the fill, and otherwise the call."""
     call: Event
+    has_memset: bool
 
 
 def find_replacements(
@@ -66,11 +68,12 @@ def find_replacements(
             else:
                 message = f"{place} is left of a marker of site {site.site}"
                 findings.add("marker", [place], message, cause=site.site)
-        if len(memsets) == len(calls) == 1:
-            replacements.append(Replacement(site, memsets[0], calls[0]))
+        if (len(memsets), len(calls)) == (site.needs_scratch, 1):
+            replacements.append(Replacement(site, next(iter(memsets), None), calls[0]))
             continue
         message = (
-            f"expected one MEMSET and one call for site {site.site}, "
+            f"expected {'one' if site.needs_scratch else 'no'} MEMSET "
+            f"and one call for site {site.site}, "
             f"found {len(memsets)} and {len(calls)}"
         )
         findings.add("call", [Place(old, "pool", site.markers[0])], message)
@@ -103,13 +106,14 @@ def _uses(
     markers = find_markers(old.subgraph.streams.get("pool", ()))
     old_turns, new_turns = by_slot(old), by_slot(new)
     for site, memset, call in replacements:
-        columns = [new_turns[memset], new_turns[call], *(old_turns[at] for at in site.effective)]
+        first = call if memset is None else memset
+        columns = [new_turns[first], new_turns[call], *(old_turns[at] for at in site.effective)]
         if len(set(map(len, columns))) > 1:
             place = Place(new.subgraph, "pool", call)
             findings.unproven(place, f"a branch separates the slots of site {site.site}")
             continue
         for zeroing, calling, *events in zip(*columns, strict=True):
-            if not zeroing.precedes(calling):
+            if memset is not None and not zeroing.precedes(calling):
                 message = f"{calling} may start before {zeroing} has zeroed its scratch tile"
                 findings.add("race", [zeroing.place, calling.place], message)
             events.sort(key=lambda event: event.position)
@@ -118,19 +122,19 @@ def _uses(
 
 
 def _use(site: ResolvedSite, event: Event, found: Found | None, memset: Event, call: Event) -> _Use:
-    tiles = call.effects.accesses
+    tiles, has_memset = call.effects.accesses, site.needs_scratch
     if found is None or not event.effects.accesses:
-        return _Use(event, tiles, call, call)
+        return _Use(event, tiles, call, call, has_memset)
     role, arg = found.marker.role, found.marker.arg
     if role is Role.FILL:
-        return _Use(event, tiles[-1:], memset, call)
+        return _Use(event, tiles[-1:] if has_memset else (), memset, call, has_memset)
     at = arg if role is Role.TOUCH else len(site.ins) + arg
     chunk = event.effects.accesses[0].region.partitions
     accesses = [
         Access(region._replace(partitions=region.partitions & chunk), writes)
         for region, writes in tiles[at : at + 1]
     ]
-    return _Use(event, accesses, call, call)
+    return _Use(event, accesses, call, call, has_memset)
 
 
 def _check_lane(use: _Use, lane: Pairs, findings: Findings) -> None:
@@ -156,6 +160,10 @@ def _check_lane(use: _Use, lane: Pairs, findings: Findings) -> None:
     for at in (*range(first, stood), *range(stood, call)):
         if _conflict(use.accesses, new[at].effects.accesses):
             _report(use, new[at], findings, was_before=at < stood)
+    # The cores run independently, and it was the wait for the MEMSET that made all of these finish.
+    for event in () if use.has_memset else new[is_before:stood]:
+        if _matters(use, event):
+            _report(use, event, findings, was_before=True)
 
 
 def _conflict(ours: Sequence[Access], theirs: Sequence[Access]) -> bool:

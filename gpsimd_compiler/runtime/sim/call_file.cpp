@@ -14,13 +14,13 @@ void read_exactly(FILE *file, void *destination, size_t size) {
 }
 
 Sbuf read_tiles(FILE *file) {
-  uint16_t counts[2];
+  uint16_t counts[3];
   read_exactly(file, counts, sizeof counts);
-  const auto [inputs, outputs] = counts;
+  const auto [inputs, outputs, is_cleared] = counts;
   if (inputs > GP_MAX_ARGS || outputs > GP_MAX_ARGS) stop("the call file has too many tiles");
   gp_tile tiles[2 * GP_MAX_ARGS + 1];
   read_exactly(file, tiles, (inputs + outputs + 1u) * sizeof(gp_tile));
-  return Sbuf(inputs, outputs, tiles);
+  return Sbuf(inputs, outputs, tiles, is_cleared != 0);
 }
 
 void map_tensors(FILE *file, Hbm &hbm) {

@@ -1,6 +1,6 @@
 // The file in which Python hands a call to a simulator, and gets the tiles back.
 //
-//   uint16 inputs, outputs
+//   uint16 inputs, outputs, and 1 if the scratch tile is cleared
 //   gp_tile for each input, each output and the scratch tile
 //   for each of those tiles, for each of its partitions, the bytes of its Extent
 //   if HBM is mapped, to the end of the file, for each tensor: uint32 core address and size, then

@@ -34,8 +34,10 @@ void *map_shared(size_t size) {
   return memory;
 }
 
-Sbuf::Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles)
-    : site_{0, inputs, outputs, 0}, bytes_(static_cast<uint8_t *>(map_shared(kSbufBytes))) {
+Sbuf::Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles, bool is_scratch_cleared)
+    : site_{0, inputs, outputs, 0},
+      is_scratch_cleared_(is_scratch_cleared),
+      bytes_(static_cast<uint8_t *>(map_shared(kSbufBytes))) {
   if (inputs > GP_MAX_ARGS || outputs > GP_MAX_ARGS) stop("the call has too many tiles");
   for (uint32_t tile = 0; tile < tile_count(); ++tile) {
     tiles_[tile] = tiles[tile];

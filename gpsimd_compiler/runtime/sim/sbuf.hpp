@@ -21,7 +21,7 @@ struct Extent {
 class Sbuf {
  public:
   // `tiles` lists the inputs, the outputs and then the scratch tile.
-  Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles);
+  Sbuf(uint16_t inputs, uint16_t outputs, const gp_tile *tiles, bool is_scratch_cleared = true);
   ~Sbuf();
   Sbuf(const Sbuf &) = delete;
   Sbuf &operator=(const Sbuf &) = delete;
@@ -29,6 +29,7 @@ class Sbuf {
   const gp_site &site() const { return site_; }
   const gp_tile *tiles() const { return tiles_; }
   uint32_t tile_count() const { return site_.n_in + site_.n_out + 1u; }
+  bool is_scratch_cleared() const { return is_scratch_cleared_; }
   uint8_t *bytes() const { return bytes_; }
 
   // Where partition `p` of a tile is kept.
@@ -65,6 +66,7 @@ class Sbuf {
   Text tile_name(uint32_t tile) const;
 
   gp_site site_;
+  bool is_scratch_cleared_;
   gp_tile tiles_[kMaxTiles];
   Extent extents_[kMaxTiles];
   uint8_t *bytes_;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -34,6 +34,8 @@ class OperatorLibrary:
         self.limits = Limits()
         self.costs = TRN3.cycles
         """What the Xtensa simulator charges."""
+        self.uncleared: Collection[str] = ()
+        """The operators whose scratch tile is not cleared, so that touching it is an error."""
         self.last_cycles: int | None = None
         """On xtensa, the modelled cycles of the last call, from dispatch to the last return."""
         self.code_bytes: int | None = program.code_bytes
@@ -116,12 +118,13 @@ class OperatorLibrary:
                 fix=f"define it with GPSIMD_OP({name}), or correct the name in gp.call",
             )
         _poison_outputs(ins, outs)
-        element_bytes(scratch)[...] = 0
+        if is_cleared := name not in self.uncleared:
+            element_bytes(scratch)[...] = 0
 
         tiles = [*ins, *outs, scratch]
         with tempfile.NamedTemporaryFile(dir=self._folder.name, suffix=".call") as file:
             call_file = Path(file.name)
-            write_call(call_file, len(ins), tiles, hbm)
+            write_call(call_file, len(ins), tiles, hbm, is_cleared)
             self.last_cycles = instructions = None
             if isinstance(program := self._program, XtensaProgram):
                 instructions, self.last_cycles = program.run(

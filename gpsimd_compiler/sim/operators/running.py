@@ -18,7 +18,7 @@ from gpsimd_compiler.sim.operators.lines import SourceLines
 from gpsimd_compiler.sim.operators.printed import forward_printed
 from gpsimd_compiler.sim.operators.tiles import TileArgument, descriptor, extent
 
-_COUNTS = struct.Struct("<2H")
+_COUNTS = struct.Struct("<3H")
 _HBM_ALIGNMENT = 64 << 10
 
 
@@ -42,12 +42,16 @@ class Counts(NamedTuple):
 
 
 def write_call(
-    path: Path, inputs: int, tiles: Sequence[TileArgument], hbm: Sequence[NDArray[Any]]
+    path: Path,
+    inputs: int,
+    tiles: Sequence[TileArgument],
+    hbm: Sequence[NDArray[Any]],
+    is_scratch_cleared: bool = True,
 ) -> None:
     """Writes inputs, outputs, scratch and HBM in the format of runtime/sim/call_file.hpp."""
     addresses = hbm_addresses([array.nbytes for array in hbm])
     with path.open("wb") as file:
-        file.write(_COUNTS.pack(inputs, len(tiles) - inputs - 1))
+        file.write(_COUNTS.pack(inputs, len(tiles) - inputs - 1, is_scratch_cleared))
         file.writelines(descriptor(tile) for tile in tiles)
         file.writelines(extent(tile).tobytes() for tile in tiles)
         for address, array in zip(addresses, hbm, strict=True):

@@ -17,6 +17,8 @@ SCHEDULES = int(os.environ.get("GPSIMD_SCHEDULES", "100"))
 
 def is_injected(seed, in_loops):
     program = random_program(seed, in_loops)
+    for call in program.calls:
+        call.needs_scratch = seed % 4 != 3 or (seed + call.site) % 3 == 0
     neff = neff_of(program)
     resolved = analyze(neff, (plan_json if seed % 2 else sites_json)(program.calls))
     expected = resolved_sites(program.calls, program.ops["pool"])

@@ -89,3 +89,16 @@ gpsimd.operator @f ins(%params: !nki.tensor<int32[1, 16], sbuf>) outs(%out: !nki
   %t = gpsimd.dma %table[%n, %n] from %out[%n, %n] size %n x %n : memref<8xi32>, !nki.tensor<int32[8, 4], sbuf>
 }
 // CHECK: expected only reads of it, found gpsimd.dma
+
+// -----
+
+// A barrier counts on zeros in the scratch tile.
+gpsimd.operator @f ins() outs(%out: !nki.tensor<int32[8, 4], sbuf>) {
+  gpsimd.barrier
+}
+nki.kernel @k() {
+  %a = nki.alloc : !nki.tensor<int32[8, 4], sbuf>
+  gpsimd.call @f ins() outs(%a) {needs_scratch = #nki.literal<false>}
+  nki.return None
+}
+// CHECK: expected @f to be an operator without barriers and scans
