@@ -52,6 +52,12 @@ def used_ops(ops: Sequence[Operation]) -> list[Operation]:
     return [op for op in kept if not isinstance(op, storage) or op.results[0] in used]
 
 
+def allocated_bytes(tile: nki.TensorType) -> int:
+    """What it takes of a partition."""
+    unit = TRN3.tile_alignment if tile.buffer is nki.Buffer.sbuf else TRN3.psum_bank_bytes
+    return -(-tile.partition_bytes // unit) * unit
+
+
 class BufferUse:
     """The bytes of a partition in use at each op, if a tile lives from first use to last."""
 
@@ -72,8 +78,7 @@ class BufferUse:
         storage = tensor.type
         if not isinstance(storage, nki.TensorType) or storage.buffer is not self._buffer:
             return 0
-        unit = TRN3.tile_alignment if self._buffer is nki.Buffer.sbuf else TRN3.psum_bank_bytes
-        return -(-storage.partition_bytes // unit) * unit
+        return allocated_bytes(storage)
 
     @property
     def peak(self) -> int:

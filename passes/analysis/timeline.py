@@ -1,7 +1,8 @@
 """The latency model: five engines and the DMA queues, running a kernel in dependence order.
 
-A free engine takes the earliest instruction of the program whose operands are ready. A run-time
-loop starts when all before it has ended, and all after it waits for its last trip.
+A free engine takes the earliest instruction of the program whose operands are ready, and whose
+result has room. A run-time loop starts when all before it has ended, and all after it waits for
+its last trip.
 """
 
 from __future__ import annotations
@@ -16,10 +17,12 @@ from typing import Literal
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import gpsimd, nki
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import Edges, Step, dependences
 from gpsimd_compiler.passes.analysis.instruction_costs import Cost, Engine, cost_of, wait_ns
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
-from gpsimd_compiler.target import Timing
+from gpsimd_compiler.passes.analysis.tile_reuse import Waits, reuse_waits
+from gpsimd_compiler.target import TRN3, Limits, Timing
 
 
 @dataclass(slots=True)
@@ -49,21 +52,27 @@ class Timeline:
 def timeline(ops: Sequence[Operation], timing: Timing, *, keep_unused: bool = False) -> Timeline:
     """`ops` are those of a block. Results that nothing uses are free, unless `keep_unused`."""
     ops = [op for op in ops if isinstance(op, nki.ArgumentsOp)]
-    edges = dependences([Step.of(op) for op in ops])
-    live = live_steps([keep_unused or not is_harmless(op) for op in ops], edges)
+    edges = dependences(all_steps := [Step.of(op) for op in ops])
+    live = sorted(live_steps([keep_unused or not is_harmless(op) for op in ops], edges))
+    reuse = reuse_waits(ops, {step: all_steps[step] for step in live}, edges, _limits(ops))
     slots, now, all_costs = list[Slot](), 0.0, dict[int, Cost]()
-    for are_loops, steps in groupby(sorted(live), lambda step: isinstance(ops[step], nki.LoopOp)):
+    for are_loops, steps in groupby(live, lambda step: isinstance(ops[step], nki.LoopOp)):
         if are_loops:
             for step in steps:
                 slots += _loop(ops[step], now, timing)
                 now = slots[-1].end
             continue
         costs = {step: cost for step in steps if (cost := cost_of(ops[step], timing)) is not None}
-        straight = _Scheduler(ops, edges, costs, now, timing).run()
+        straight = _Scheduler(ops, edges, reuse, costs, now, timing).run()
         slots += straight
         all_costs |= costs
         now = max((slot.end for slot in straight), default=now)
     return Timeline(slots, now, ops, edges, all_costs)
+
+
+def _limits(ops: Sequence[Operation]) -> Limits:
+    """Those of the target of their module. Ops that are only being tried are in none."""
+    return next((target_of(op) for op in ops if op.parent is not None), TRN3).limits
 
 
 def _loop(op: Operation, start: float, timing: Timing) -> list[Slot]:
@@ -86,19 +95,32 @@ class _Scheduler:
         self,
         ops: Sequence[Operation],
         edges: Sequence[Edges],
+        reuse: Waits,
         costs: dict[int, Cost],
         start: float,
         timing: Timing,
     ) -> None:
         self._ops, self._edges, self._costs, self._timing = ops, edges, costs, timing
         self._start, self._free = start, dict.fromkeys(Engine, start)
-        self._last: dict[int, Slot] = {}
+        self._ends: dict[int, list[Slot]] = {}
+        """The last slot of a step. A join has one for each engine."""
         self._waits = {engine: wait_ns(engine, timing) for engine in Engine}
         self._awaits: dict[int, list[Slot]] = {}
         self._waited_until: dict[tuple[Engine, Engine], float] = defaultdict(float)
         self._before = {step: [p for p in edges[step].predecessors if p in costs] for step in costs}
+        for step in costs if reuse else ():
+            self._add_waits(step, reuse)
         self._coming: dict[Engine, list[tuple[float, int]]] = {engine: [] for engine in Engine}
         self._ready: dict[Engine, list[int]] = {engine: [] for engine in Engine}
+
+    def _add_waits(self, step: int, reuse: Waits) -> None:
+        """Steps in front of the last loop have ended, and so has a join of only those."""
+        for earlier in reuse.get(step, ()):
+            if earlier < 0 and earlier not in self._before:
+                self._before[earlier] = []
+                self._add_waits(earlier, reuse)
+            if earlier in self._costs or self._before.get(earlier):
+                self._before[step].append(earlier)
 
     def run(self) -> list[Slot]:
         missing = {step: len(before) for step, before in self._before.items()}
@@ -106,27 +128,37 @@ class _Scheduler:
         for step, before in self._before.items():
             for earlier in before:
                 followers[earlier].append(step)
-            if not before:
+            if not before and step >= 0:
                 self._release(step)
         slots: list[Slot] = []
         for _ in self._costs:
             start, step = self._next()
             slots += self._place(step, start)
-            self._last[step] = slots[-1]
-            for later in followers[step]:
-                missing[later] -= 1
-                if not missing[later]:
-                    self._release(later)
+            self._ends[step] = slots[-1:]
+            ended = [step]
+            while ended:
+                for later in followers[ended.pop()]:
+                    missing[later] -= 1
+                    if not missing[later] and later >= 0:
+                        self._release(later)
+                    elif not missing[later]:
+                        self._join(later)
+                        ended.append(later)
         return slots
+
+    def _join(self, join: int) -> None:
+        slots = (slot for earlier in self._before[join] for slot in self._ends[earlier])
+        latest = {slot.engine: slot for slot in sorted(slots, key=lambda slot: slot.end)}
+        self._ends[join] = list(latest.values())
 
     def _awaited(self, step: int) -> list[Slot]:
         """Its engine keeps the order of its own instructions, but not of their results."""
         engine, results = self._costs[step].engine, self._edges[step].after_writes
         return [
-            self._last[earlier]
+            slot
             for earlier in self._before[step]
-            if self._last[earlier].engine is not engine
-            or (earlier in results and engine is not Engine.tensor)
+            for slot in self._ends[earlier]
+            if slot.engine is not engine or (earlier in results and engine is not Engine.tensor)
         ]
 
     def _release(self, step: int) -> None:
