@@ -14,9 +14,10 @@ from gpsimd_compiler.diagnostics import GpsimdError, InputError
 from gpsimd_compiler.driver.arrays import converted
 from gpsimd_compiler.driver.buckets import Bucket, Buckets, combinations
 from gpsimd_compiler.driver.compiling import compile_job
+from gpsimd_compiler.driver.folder_runs import example_in, run_folder
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
-from gpsimd_compiler.driver.running import example_in, run_folder, run_job, staged
+from gpsimd_compiler.driver.running import run_job, staged
 from gpsimd_compiler.driver.timings import timing_steps
 from gpsimd_compiler.driver.user_passes import PassSource, load_passes
 from gpsimd_compiler.frontend.errors import describe

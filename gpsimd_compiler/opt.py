@@ -24,7 +24,8 @@ from xdsl.xdsl_opt_main import xDSLOptMain
 from gpsimd_compiler.diagnostics import GpsimdError, InputError, SourceLine
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.driver.user_passes import apply_checked, class_of, first_invalid, load_passes
+from gpsimd_compiler.driver.checked_passes import apply_checked, first_invalid
+from gpsimd_compiler.driver.user_passes import class_of, load_passes
 
 
 @dataclass(frozen=True)

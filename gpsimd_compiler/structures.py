@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
+import math
 import re
 from collections.abc import Callable, Mapping
 from types import SimpleNamespace
@@ -16,6 +17,9 @@ import numpy as np
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
+
+LARGE_BYTES = 256 << 20
+"""A larger argument is made only once and never copied, so that memory never holds two."""
 
 _DEEPEST = 16
 """Objects may refer to each other in a circle."""
@@ -33,6 +37,12 @@ class TensorSpec:
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, np.ndarray | TensorSpec)
+
+
+def is_large(value: object) -> bool:
+    if isinstance(value, TensorSpec):
+        return math.prod(value.shape) * value.dtype.size > LARGE_BYTES
+    return isinstance(value, np.ndarray) and value.nbytes > LARGE_BYTES
 
 
 def _attributes(value: Any) -> list[str] | None:
@@ -99,6 +109,11 @@ def tensors_in(arguments: Mapping[str, object]) -> dict[str, Any]:
     for name, value in arguments.items():
         map_leaves(name, value, note)
     return found
+
+
+def root_of(path: str) -> str:
+    """The argument that holds a tensor."""
+    return re.split(r"[.\[]", path)[0]
 
 
 def steps_of(path: str, root: str) -> list[str]:

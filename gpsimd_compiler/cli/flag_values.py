@@ -1,8 +1,7 @@
-"""Reads the text that follows a flag."""
+"""Reads the text after `--range` and `--bucket`."""
 
 from __future__ import annotations
 
-from gpsimd_compiler.cli.options import assignments
 from gpsimd_compiler.diagnostics import InputError
 
 
@@ -32,13 +31,3 @@ def parse_buckets(texts: list[str]) -> dict[str, list[int]]:
                 fix="write, for example, --bucket rows=64,128,256",
             ) from None
     return buckets
-
-
-def parse_inputs(
-    sizes: list[str] | None, arguments: list[str] | None
-) -> tuple[dict[str, object], dict[str, object]]:
-    from gpsimd_compiler.driver.arrays import parse_argument, parse_constant
-
-    return assignments("--set", sizes, parse_constant), assignments(
-        "--arg", arguments, parse_argument
-    )

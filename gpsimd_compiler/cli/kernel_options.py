@@ -12,9 +12,7 @@ import typer
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Assumption, Unproven
-from gpsimd_compiler.cli.display import (
-    users_output_aside,
-)
+from gpsimd_compiler.cli.display import users_output_aside
 from gpsimd_compiler.cli.options import (
     AsJson,
     Debug,

@@ -20,7 +20,7 @@ from gpsimd_compiler.cli.display import (
     users_output_aside,
     warn,
 )
-from gpsimd_compiler.cli.flag_values import parse_buckets, parse_inputs, parse_range
+from gpsimd_compiler.cli.flag_values import parse_buckets, parse_range
 from gpsimd_compiler.cli.kernel_options import (
     TARGETS,
     Arguments,
@@ -61,6 +61,8 @@ class _On(StrEnum):
 def _compile(
     compiler: Callable[..., _Result], file: str, options: CompileOptions, verify: bool
 ) -> _Result:
+    from gpsimd_compiler.cli.inputs import parse_inputs
+
     sizes, arguments = parse_inputs(options.sizes, options.arguments)
     printed = [name for names in options.print_ir_after or () for name in names.split(",")]
     printed += ["all"] if options.print_ir_after_all else []
@@ -171,6 +173,7 @@ def run(
     """Run a kernel or an output folder, and compare the results with its reference."""
     from gpsimd_compiler.api import command
     from gpsimd_compiler.bucket_index import expect_no_buckets
+    from gpsimd_compiler.cli.inputs import parse_inputs
     from gpsimd_compiler.driver.arrays import read_npz
     from gpsimd_compiler.report import verdict
 

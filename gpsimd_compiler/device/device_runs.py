@@ -21,7 +21,7 @@ from gpsimd_compiler.device.tensor_names import TensorNames, written_arguments
 from gpsimd_compiler.diagnostics import CheckError, InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
-from gpsimd_compiler.driver import running
+from gpsimd_compiler.driver import folder_runs
 from gpsimd_compiler.driver.comparison import (
     Closeness,
     reference_difference,
@@ -136,7 +136,7 @@ class _Judge:
         self._original: Execution | None = None
         if plan is not None and self._expected is not None:
             # Only the original can say which elements NKI leaves unspecified.
-            run = running.run_original(source.job, file, plan)
+            run = folder_runs.run_original(source.job, file, plan)
             if run is not None and [each.values.shape for each in run.outputs] == self._shapes:
                 self._original = run
 
@@ -172,7 +172,7 @@ class _Judge:
         notes = (*filter(None, [unspecified_note(found)]),)
         result = _with(replace(result, warnings=notes), mismatch)
         if mismatch is None and any(site.get("hand_written") for site in self._sites):
-            return running.against_users_reference(
+            return folder_runs.against_users_reference(
                 result, run, source.job, source.file, source.plan
             )
         return result

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.driver import running
-from gpsimd_compiler.driver.emission import KERNEL
-from gpsimd_compiler.driver.job import Job, check_ranges
+from gpsimd_compiler.driver import folder_runs, running
+from gpsimd_compiler.driver.folder import KERNEL
+from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.operator_calls import map_tensors, with_hbm_table
+from gpsimd_compiler.driver.ranges import check_ranges
 from gpsimd_compiler.frontend.compiler_flags import FORCED_INCLUDE, parse_flags
 from gpsimd_compiler.frontend.kernel_file import KernelFile, load_kernel_file
 from gpsimd_compiler.frontend.launch import cores_of
@@ -62,7 +63,7 @@ class SourceFolder:
             job = job.promising(assume=plan.data["assumptions"])
         job = running.job_for_run(job, seed, overrides)
         if plan is not None:
-            running.check_arguments(plan, job.inputs, path / PLAN)
+            folder_runs.check_arguments(plan, job.inputs, path / PLAN)
         check_ranges(file.ranges, job.inputs, lambda: SourceLine(str(file.path)))
         if file.hbm:
             job = replace(job, given=with_hbm_table(job.inputs, file.hbm))

@@ -1,10 +1,8 @@
-"""Arrays on the command line and in files, where bfloat16 and fp8 travel as unsigned bits."""
+"""Arrays in files, where bfloat16 and fp8 travel as unsigned bits."""
 
 from __future__ import annotations
 
-import ast
 import io
-import re
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,10 +16,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.frontend.conversion import as_argument
-from gpsimd_compiler.frontend.errors import suggestion
-from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
-
-_SHAPED = re.compile(r"([a-z_0-9]+)\s*\[([\d\s,]*)\]")
+from gpsimd_compiler.structures import map_leaves, tensors_in
 
 
 def _travels_as_bits(dtype: DType | None) -> bool:
@@ -57,6 +52,12 @@ def _load(path: Path, kind: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
     )
 
 
+def read_npy(path: Path) -> NDArray[Any]:
+    if isinstance(loaded := _load(path, ".npy"), dict):
+        raise InputError("expected a .npy file, found a .npz", where=SourceLine(str(path)))
+    return loaded
+
+
 def read_npz(path: Path) -> dict[str, object]:
     if not isinstance(loaded := _load(path, ".npz"), dict):
         raise InputError(
@@ -85,30 +86,3 @@ def _converted(name: str, value: object, model: object) -> object:
     # NumPy itself saves these types as bytes without a meaning.
     is_bits = array.dtype in (dtype.raw.numpy, np.dtype(f"V{dtype.size}"))
     return array.view(dtype.numpy) if is_bits else array
-
-
-def parse_constant(text: str) -> object:
-    """A Python literal, or else the text itself."""
-    try:
-        return ast.literal_eval(text.strip())
-    except (SyntaxError, TypeError, ValueError):
-        return text
-
-
-def parse_argument(text: str) -> object:
-    """`int32[128,512]`, `@x.npy` or a constant."""
-    if text.startswith("@"):
-        if isinstance(loaded := _load(Path(text[1:]), ".npy"), dict):
-            raise InputError("expected a .npy file, found a .npz", where=SourceLine(text[1:]))
-        return loaded
-    if (shaped := _SHAPED.fullmatch(text.strip())) is None:
-        if re.match(r"\s*\w+\s*\[", text):
-            raise InputError(f"expected a tensor such as int32[128,512], found '{text}'")
-        return parse_constant(text)
-    if shaped[1] not in list(DType):
-        is_wide = shaped[1].endswith("64")
-        raise InputError(
-            f"expected one of {', '.join(DType)}, found '{shaped[1]}'",
-            fix="NKI has no 64-bit type" if is_wide else suggestion(shaped[1], list(DType)),
-        )
-    return TensorSpec(DType(shaped[1]), tuple(map(int, re.findall(r"\d+", shaped[2]))))

@@ -7,24 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.parser import Parser
-from xdsl.universe import Universe
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.driver.comparison import (
-    is_comparable,
-    unspecified_note,
-)
-from gpsimd_compiler.driver.emission import PROGRAM
+from gpsimd_compiler.driver.comparison import is_comparable, unspecified_note
+from gpsimd_compiler.driver.folder import PROGRAM
 from gpsimd_compiler.driver.hand_written import expect_sources
 from gpsimd_compiler.driver.job import Inputs
 from gpsimd_compiler.driver.operator_calls import CompiledCalls, map_tensors, with_hbm_table
+from gpsimd_compiler.driver.user_passes import full_context
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.results import Level, Simulation
@@ -37,9 +33,7 @@ _UNEVALUATED = "no result was evaluated, so none was compared with the reference
 
 
 def _read_program(path: Path) -> ModuleOp:
-    context = Context()
-    for name, dialect in Universe.get_multiverse().all_dialects.items():
-        context.register_dialect(name, dialect)
+    context = full_context()
     try:
         module = Parser(context, path.read_bytes(), str(path)).parse_module()
         module.verify()

@@ -12,6 +12,12 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.files import reporting_write_errors
 from gpsimd_compiler.plan_file import PLAN, Plan
 
+KERNEL, PROGRAM, INPUTS = "kernel.py", "program.mlir", "inputs.npz"
+REPORT, TRACE = "report.html", "trace.json"
+"""The plan lists these, but they are made last, since they tell how verification went."""
+
+Files = dict[str, bytes]
+
 
 def earlier_files(folder: Path) -> list[str]:
     """What an earlier compilation wrote there. Refuses a folder that holds something else."""

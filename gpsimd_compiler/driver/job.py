@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,80 +18,22 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import set_target
+from gpsimd_compiler.driver.drawing import drawn
 from gpsimd_compiler.driver.operator_calls import map_tensors
-from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.driver.ranges import Ranges, check_ranges, checked_bounds, expect_inhabited
 from gpsimd_compiler.frontend.declarations import Declarations
 from gpsimd_compiler.frontend.errors import suggestion
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.frontend.launch import cores_of
 from gpsimd_compiler.frontend.tracer import definition_of, trace
-from gpsimd_compiler.frontend.values import items_of, plain
 from gpsimd_compiler.lowering.plan import HAND_WRITTEN, calls
-from gpsimd_compiler.passes.analysis.intervals import to_float32
-from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
+from gpsimd_compiler.structures import TensorSpec, is_large, map_leaves, tensors_in
 from gpsimd_compiler.target import TRN3, Target
 
 Inputs = dict[str, Any]
-Ranges = Mapping[str, tuple[float, float]]
 
 LARGEST_READ_BYTES = 64 << 20
 """Of a larger frozen argument only the hash is kept, so that it is never copied."""
-
-LARGE_BYTES = 256 << 20
-"""A job with a larger argument makes its inputs only once, so that it never holds two sets."""
-
-_REPEATED_ELEMENTS = 1_000_003
-
-
-def is_large(value: object) -> bool:
-    if isinstance(value, TensorSpec):
-        return math.prod(value.shape) * value.dtype.size > LARGE_BYTES
-    return isinstance(value, np.ndarray) and value.nbytes > LARGE_BYTES
-
-
-def draw(spec: TensorSpec, bounds: tuple[float, float] | None) -> tuple[str, tuple[Any, ...]]:
-    """The method of a NumPy generator, and its arguments, for a tensor given by shape only.
-
-    For a large one it gives a block, which `numpy.resize` is to repeat.
-    """
-    shape = (_REPEATED_ELEMENTS,) if is_large(spec) else spec.shape
-    if not spec.dtype.is_integer:
-        low, high = bounds or (-1.0, 1.0)
-        return "uniform", (max(low, min(high, 0) - 1e4), min(high, max(low, 0) + 1e4), shape)
-    low, high = integer_bounds(spec.dtype.limits, bounds)
-    return "integers", (low, high + 1, shape)
-
-
-def integer_bounds(limits: tuple[int, int], bounds: tuple[float, float] | None) -> tuple[int, int]:
-    low, high = (min(max(bound, limits[0]), limits[1]) for bound in bounds or limits)
-    return int(np.ceil(low)), int(np.floor(high))
-
-
-def _expect_inhabited(name: str, dtype: DType, bounds: tuple[float, float] | None) -> None:
-    if bounds is None or not dtype.is_integer:
-        return
-    low, high = integer_bounds(dtype.limits, bounds)
-    if not bounds[0] <= low <= high <= bounds[1]:
-        raise InputError(
-            f"expected the range of '{name}' to hold some {dtype}, found {bounds[0]}:{bounds[1]}",
-            fix="correct the range, or the type of the argument",
-        )
-
-
-def check_ranges(ranges: Ranges, inputs: Inputs, where: Callable[[], SourceLine | None]) -> None:
-    tensors = tensors_in(inputs)
-    for name, (low, high) in ranges.items():
-        values: NDArray[Any] = tensors[name]
-        least, most = float(values.min()), float(values.max())
-        if values.dtype == np.float32:
-            low, high = to_float32(low), to_float32(high)
-        if not (low <= least and most <= high):
-            raise InputError(
-                f"expected every element of '{name}' in its declared range {low}:{high}, "
-                f"found {values.min()} to {values.max()}",
-                where=where(),
-                fix="pass values in that range, or compile with a wider one",
-            )
 
 
 @dataclass(frozen=True)
@@ -124,7 +65,7 @@ class Job:
         unproven: Iterable[str] = (),
     ) -> Job:
         allowed = [*_known(assume, list(Assumption)), *_known(unproven, list(Unproven))]
-        declared = {name: _bounds(name, bounds) for name, bounds in (ranges or {}).items()}
+        declared = {name: checked_bounds(name, bounds) for name, bounds in (ranges or {}).items()}
         return replace(
             self,
             frozen=tuple(dict.fromkeys([*self.frozen, *frozen])),
@@ -171,16 +112,7 @@ class Job:
 
         def filled(name: str, value: object) -> object:
             if isinstance(value, TensorSpec) and (draws_large or not is_large(value)):
-                _expect_inhabited(name, value.dtype, self.ranges.get(name))
-                method, arguments = draw(value, self.ranges.get(name))
-                try:
-                    drawn = getattr(rng, method)(*arguments).astype(value.dtype.numpy)
-                    value = np.resize(drawn, value.shape) if is_large(value) else drawn
-                except MemoryError as error:
-                    raise InputError(
-                        f"expected random values for '{name}' to fit in memory: {error}",
-                        fix="give a smaller shape; compiling with --no-verify needs no values",
-                    ) from error
+                return drawn(name, value, self.ranges.get(name), rng)
             return value
 
         return inputs | {name: map_leaves(name, each, filled) for name, each in self.given.items()}
@@ -230,7 +162,7 @@ class Job:
             facts.append(nki.FrozenOp(tensor, nki.content_hash(array), contents))
         for name, bounds in self.ranges.items():
             tensor = self._tensor(kernel, name, "RANGES")
-            _expect_inhabited(name, nki.tensor_type(tensor).dtype, bounds)
+            expect_inhabited(name, nki.tensor_type(tensor).dtype, bounds)
             facts.append(nki.RangeOp(tensor, bounds))
             if isinstance(self.tensors[name], np.ndarray):
                 check_ranges({name: bounds}, self.inputs, lambda: self.declaration("RANGES"))
@@ -246,17 +178,6 @@ class Job:
             where=self.declaration(declared_in),
             fix=suggestion(name, tensors) or f"leave '{name}' out",
         )
-
-
-def _bounds(name: str, given: object) -> tuple[float, float]:
-    pair = cast(NDArray[Any], given).tolist() if isinstance(given, np.ndarray) else given
-    match [plain(bound) for bound in items_of(pair) or ()]:
-        case [int() | float() as low, int() | float() as high] if low <= high:
-            return low, high
-        case _:
-            raise InputError(
-                f"expected two numbers, low <= high, as the range of '{name}', found {pair!r}"
-            )
 
 
 def _known(names: Iterable[str], known: Sequence[str]) -> Iterable[str]:

@@ -14,7 +14,7 @@ from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler
-from gpsimd_compiler.sim.interpreter.steps import written_by
+from gpsimd_compiler.sim.interpreter.steps import written_tensors
 from gpsimd_compiler.sim.operators import OperatorLibrary, TileArgument, hbm_table
 
 _OUT_OF_BOUNDS = "an index is out of bounds"
@@ -25,7 +25,7 @@ def map_tensors(kernel: nki.KernelOp, names: Sequence[str]) -> None:
     """Lets every call of a traced kernel read the tensors that its file lists in `HBM`."""
     if not names:
         return
-    written = {view.tensor for view in written_by(kernel) if isinstance(view, nki.View)}
+    written = written_tensors(kernel)
     for name in names:
         if name not in kernel.tensors or kernel.tensors[name] in written:
             found = "is written by the kernel" if name in kernel.tensors else "is a constant"

@@ -16,10 +16,7 @@ from gpsimd_compiler.diagnostics import CheckError, InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.driver.job import Inputs
-from gpsimd_compiler.driver.operator_calls import (
-    CompiledCalls,
-    with_hbm_table,
-)
+from gpsimd_compiler.driver.operator_calls import CompiledCalls, with_hbm_table
 from gpsimd_compiler.driver.unevaluated import Numbering
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.passes.hazards import warnings_of

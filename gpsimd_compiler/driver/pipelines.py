@@ -14,6 +14,7 @@ from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError
 
 from gpsimd_compiler.diagnostics import CheckError, GpsimdError, InputError
+from gpsimd_compiler.driver.checked_passes import apply_checked, invalid_ir
 from gpsimd_compiler.driver.pipeline_checks import (
     SEE_STANDARD,
     CheckFinished,
@@ -24,12 +25,10 @@ from gpsimd_compiler.driver.pipeline_checks import (
 from gpsimd_compiler.driver.printing import printed_with_locations
 from gpsimd_compiler.driver.user_passes import (
     UserPass,
-    apply_checked,
     class_of,
     definition,
     full_context,
     installed,
-    invalid_ir,
     is_ours,
 )
 from gpsimd_compiler.frontend.errors import blaming_user, is_installed, suggestion

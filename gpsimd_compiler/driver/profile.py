@@ -15,8 +15,8 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.original import Original
-from gpsimd_compiler.frontend.tracer import TensorSpec
 from gpsimd_compiler.passes.analysis.samples import give_samples
+from gpsimd_compiler.structures import TensorSpec
 
 _MOST_DRAWN = 1 << 22
 

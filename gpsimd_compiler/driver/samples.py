@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job, check_ranges, integer_bounds
+from gpsimd_compiler.driver.job import LARGEST_READ_BYTES, Inputs, Job
+from gpsimd_compiler.driver.ranges import check_ranges, integer_bounds
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.structures import TensorSpec, map_leaves, tensors_in
 from gpsimd_compiler.target import FLOAT32_EXACT

@@ -10,8 +10,8 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.driver.deciding import decide, decided_ns
-from gpsimd_compiler.driver.emission import Files
 from gpsimd_compiler.driver.findings import Findings
+from gpsimd_compiler.driver.folder import Files
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.original import Original
 from gpsimd_compiler.driver.pipelines import Pipeline

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import math
 import os
-import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE
 from gpsimd_compiler.frontend.compiler_flags import parse_flags
 from gpsimd_compiler.frontend.errors import describe, suggestion
 from gpsimd_compiler.frontend.values import items_of, plain
+from gpsimd_compiler.structures import root_of
 
 _BY_PATH = ("FROZEN", "RANGES")
 
@@ -102,7 +102,7 @@ class Declarations:
 
     def _expect_known(self, key: str, name: object, known: Sequence[str] | None) -> None:
         # A tensor inside an argument is named by its path, which only the inputs can confirm.
-        root = re.split(r"[.\[]", name)[0] if isinstance(name, str) and key in _BY_PATH else name
+        root = root_of(name) if isinstance(name, str) and key in _BY_PATH else name
         if known is not None and root not in known:
             fix = suggestion(str(name), map(str, known)) or "remove it"
             raise self._refuse(key, f"one of {', '.join(known)}", name, fix)

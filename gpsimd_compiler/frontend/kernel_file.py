@@ -28,11 +28,9 @@ from gpsimd_compiler.frontend.stand_in import Kernel
 from gpsimd_compiler.frontend.tracer import definition_of, python_function
 from gpsimd_compiler.frontend.user_output import quiet_if_repeated
 from gpsimd_compiler.frontend.values import items_of
-from gpsimd_compiler.structures import map_leaves
+from gpsimd_compiler.structures import is_large, map_leaves
 
 _MODULE_NAME = "__gpsimd_kernel__"
-
-_LARGEST_COPIED_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ class KernelFile:
                 where=SourceLine(str(self.path)),
                 fix="define reference(**inputs), which returns a list of the kernel's results",
             )
-        if not self.forms and not any(map(_is_large, inputs.values())):
+        if not self.forms and not any(map(is_large, inputs.values())):
             # Only `make_inputs` shows what `reference` expects, even if all arguments were given.
             with suppress(InputError):
                 self.inputs()
@@ -146,13 +144,9 @@ def _is_by_name(value: object) -> bool:
     return isinstance(value, dict) and all(isinstance(key, str) for key in cast(Any, value))
 
 
-def _is_large(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.nbytes > _LARGEST_COPIED_BYTES
-
-
 def _protected(value: object) -> object:
     """A copy, so that a reference which writes in place, as its kernel may, does no harm."""
-    if _is_large(value):
+    if is_large(value):
         (read_only := cast(NDArray[Any], value).view()).flags.writeable = False
         return read_only
     if isinstance(value, np.ndarray | list | dict):

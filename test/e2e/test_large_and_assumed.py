@@ -6,7 +6,7 @@ from cli_support import gpsimd
 from frontend_support import EXAMPLES, write
 
 import gpsimd_compiler
-from gpsimd_compiler.driver import job
+from gpsimd_compiler import structures
 from gpsimd_compiler.driver.comparison import Closeness
 
 GATHER = EXAMPLES / "table_gather.py"
@@ -53,7 +53,7 @@ def test_each_assumption_excuses_only_its_own_differences(assumed, expected, fou
 
 
 def test_large_inputs_are_made_once(tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr(job, "LARGE_BYTES", 4000)
+    monkeypatch.setattr(structures, "LARGE_BYTES", 4000)
     counting = GATHER.read_text().replace("    shape = (", "    print('making')\n    shape = (")
     (source := tmp_path / "gather.py").write_text(counting)
     result = gpsimd_compiler.compile(source, sizes=SMALL)
@@ -62,7 +62,7 @@ def test_large_inputs_are_made_once(tmp_path, monkeypatch, capfd):
 
 
 def test_a_large_shape_is_enough(tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "LARGE_BYTES", 4000)
+    monkeypatch.setattr(structures, "LARGE_BYTES", 4000)
     shapes = ["row_ids=int32[60,24]", "shard=bfloat16[300,8]", "shard_start=int32[1,1]"]
     text = GATHER.read_text()
     (source := tmp_path / "gather.py").write_text(text[: text.index("def make_inputs")])

@@ -20,7 +20,7 @@ from gpsimd_compiler.sim.interpreter.arbitrary import Arbitrary
 from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waiting, Waits
 from gpsimd_compiler.sim.interpreter.machine import CallHandler, Machine
 from gpsimd_compiler.sim.interpreter.operands import Operand, Owner, Placement
-from gpsimd_compiler.sim.interpreter.steps import Step, decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import Step, decode, written_tensors
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array, Tile
 from gpsimd_compiler.structures import tensors_in
@@ -57,7 +57,7 @@ class _Program:
     def __init__(self, kernel: nki.KernelOp) -> None:
         self.kernel, self.placement = kernel, Placement(kernel)
         self.parameters = kernel.tensors
-        written = {view.tensor for view in written_by(kernel) if isinstance(view, nki.View)}
+        written = written_tensors(kernel)
         self.written = {name for name, tensor in self.parameters.items() if tensor in written}
         last_uses = _last_uses(kernel)
         self._steps: list[tuple[Step, list[Owner]]] = [

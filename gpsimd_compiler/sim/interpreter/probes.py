@@ -11,7 +11,7 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.sim.interpreter.exchange import Exchange, Waiting
 from gpsimd_compiler.sim.interpreter.machine import Machine
 from gpsimd_compiler.sim.interpreter.operands import Placement
-from gpsimd_compiler.sim.interpreter.steps import decode, written_by
+from gpsimd_compiler.sim.interpreter.steps import decode, written_tensors
 from gpsimd_compiler.sim.interpreter.storage import Storage
 from gpsimd_compiler.sim.interpreter.tiles import Array
 
@@ -23,8 +23,7 @@ def run_probing(
 ) -> list[Array]:
     """Runs some of a kernel's ops, and gives what each view among them holds at that point."""
     placement, machine = Placement(kernel), Machine(kernel, nki.assumptions(kernel), None, False)
-    ops = (op for op in program if isinstance(op, Operation))
-    written = {view.tensor for op in ops for view in written_by(op) if isinstance(view, nki.View)}
+    written = written_tensors(*(op for op in program if isinstance(op, Operation)))
     for tensor, array in parameters.items():
         machine.storages[tensor] = Storage.of_input(array, writable=tensor in written)
     found: list[Array] = []

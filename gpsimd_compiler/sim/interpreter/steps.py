@@ -63,6 +63,10 @@ def written_by(op: Operation) -> Iterator[nki.View | SSAValue]:
             yield from (a.target for a in inner.accesses() if a.effect is not nki.Effect.READ)
 
 
+def written_tensors(*ops: Operation) -> set[SSAValue]:
+    return {view.tensor for op in ops for view in written_by(op) if isinstance(view, nki.View)}
+
+
 def _decoded(argument: nki.Argument, placement: Placement) -> object:
     if isinstance(argument, list):
         return [placement.staged(view) for view in argument]
