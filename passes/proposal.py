@@ -18,6 +18,15 @@ from gpsimd_compiler.passes.call_sites import keep_inputs_alive, new_tile
 _Op = TypeVar("_Op", bound=Operation)
 
 
+class Declined(Exception):
+    """Why an idiom that was recognised gets no proposal, in the user's terms."""
+
+    def __init__(self, reason: str, flag: str | None = None) -> None:
+        """`flag` is what the user could give to remove the reason."""
+        super().__init__(reason)
+        self.reason, self.flag = reason, flag
+
+
 class Proposal:
     """Adds marked ops beside the instructions that they would replace; `select-idioms` decides.
 
@@ -54,6 +63,22 @@ class Proposal:
     def tile(self, name: str, dtype: DType, rows: int, columns: int) -> nki.View:
         alloc = self.add(new_tile(nki.TensorType.of(dtype, (rows, columns)), name))
         return nki.View.whole(alloc.tensor)
+
+    def scalar(self, dst: nki.View, data: nki.View, op: str, operand: float) -> None:
+        """On the Vector Engine, whose roundings are documented."""
+        self.instruction(
+            "tensor_scalar", dst=dst, data=data, op0=op, operand0=operand, engine="vector"
+        )
+
+    def read_in_vain(self, tiles: Sequence[nki.View], into: nki.View) -> None:
+        """Every output of a call must be read. These are, by copies that never happen."""
+        never = self.tile("never", DType.uint8, 1, 1)
+        self.instruction("memset", dst=never, value=0)
+        for tile in tiles:
+            dst, src = (
+                view.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for view in (into, tile)
+            )
+            self.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
 
     def call(
         self,

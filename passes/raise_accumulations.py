@@ -10,12 +10,13 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular, nki
-from gpsimd_compiler.passes.accumulation.history import Declined, History
+from gpsimd_compiler.passes.accumulation.history import History
 from gpsimd_compiler.passes.accumulation.lists import Entries, Format, Loop, prove
 from gpsimd_compiler.passes.accumulation.proposing import FOUND, Replacement
 from gpsimd_compiler.passes.accumulation.trips import trip_of
 from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
+from gpsimd_compiler.passes.proposal import Declined
 from gpsimd_compiler.passes.remarks import decline_idiom
 
 

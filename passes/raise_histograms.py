@@ -2,7 +2,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +12,7 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
 from gpsimd_compiler.passes.histograms.formulas import compared_floats
-from gpsimd_compiler.passes.histograms.matching import Declined, Matcher
+from gpsimd_compiler.passes.histograms.matching import Matcher, Miss
 from gpsimd_compiler.passes.histograms.rewriting import propose
 from gpsimd_compiler.passes.remarks import decline_idiom
 
@@ -48,8 +47,7 @@ def _may_count(ops: Sequence[Operation]) -> bool:
                 keyed.add(view.tensor)
         if has_keys:
             reduces |= op.instruction.endswith(("reduce", "matmul")) or op.uses_hidden_state
-            given = op.given_arguments
-            has_step |= any(cast(str, given.get(name)) in _STEPS for name in ("op", "op0", "op1"))
+            has_step |= not _STEPS.isdisjoint(op.operators)
     return reduces and has_step
 
 
@@ -79,7 +77,7 @@ class RaiseHistograms(ModulePass):
             if not _may_count(ops := irregular.standing_ops(kernel)):
                 continue
             for found in list(Matcher(ops).histograms()):
-                if isinstance(found, Declined):
+                if isinstance(found, Miss):
                     members = [ops[step] for step in found.members]
                     decline_idiom(op, members, "a histogram", found.reason)
                     continue

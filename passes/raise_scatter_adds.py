@@ -23,10 +23,11 @@ from gpsimd_compiler.dialects.irregular.scatter_add import (
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.samples import observe
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.proposal import Declined, Proposal
 from gpsimd_compiler.passes.remarks import decline_idiom
 from gpsimd_compiler.passes.scatter_adds import rewriting
 from gpsimd_compiler.passes.scatter_adds.chains import Chain, Uses, chains
+from gpsimd_compiler.passes.scatter_adds.fixed_point import FixedPoint, pack, to_fixed_point
 from gpsimd_compiler.passes.scatter_adds.matching import Matcher, may_scatter_totals
 from gpsimd_compiler.passes.scatter_adds.staging import Staging
 from gpsimd_compiler.target import FLOAT32_EXACT
@@ -40,25 +41,23 @@ _NEEDS = {
 _Sample = tuple[NDArray[Any], NDArray[Any]]
 
 
-def _objection(kernel: nki.KernelOp, chain: Chain) -> tuple[str, str | None] | None:
+def _check(kernel: nki.KernelOp, chain: Chain) -> None:
     table, limit = chain[0].table, target_of(kernel).limits.sbuf_bytes
     if places_tiles(kernel):
-        return "the kernel places tiles by hand, and values are not followed through those", None
+        raise Declined("the kernel places tiles by hand, and values are not followed through those")
     if not all(tile.is_float32 for tile in chain):
-        return "the rows are not float32 throughout, so they are rounded after each tile", None
+        raise Declined("the rows are not float32 throughout, so they are rounded after each tile")
     if table.width > BIN_ELEMENTS:
-        return f"a core sums rows of at most {BIN_ELEMENTS} elements, not {table.width}", None
+        raise Declined(f"a core sums rows of at most {BIN_ELEMENTS} elements, not {table.width}")
     sums = ScatterLayout(table.rows, table.width, 1).outs["sums"]
     if sums.partition_bytes > limit or table.rows > FLOAT32_EXACT:
         size = f"{table.rows} x {table.width}"
-        return (
-            f"sums for {size} elements would not fit the {limit} bytes of an SBUF partition",
-            None,
+        raise Declined(
+            f"sums for {size} elements would not fit the {limit} bytes of an SBUF partition"
         )
     if missing := [name for name in _NEEDS if name not in nki.assumptions(kernel)]:
         flags = " ".join(f"--assume {name}" for name in missing)
-        return f"a call would {', and '.join(_NEEDS[name] for name in missing)}", flags
-    return None
+        raise Declined(f"a call would {', and '.join(_NEEDS[name] for name in missing)}", flags)
 
 
 def _pieces(chain: Chain) -> Iterator[Chain]:
@@ -111,7 +110,7 @@ def _propose(
     table = chain[0].table
     layout = ScatterLayout(table.rows, table.width, staging.columns)
     amounts = None if sample is None else sample[1]
-    bits, point, is_packed = rewriting.FixedPoint.suiting(layout, staging.count, amounts)
+    bits, point, is_packed = FixedPoint.suiting(layout, staging.count, amounts)
     padding = layout.runs * layout.run_length - staging.count
     settings = ScatterAddSettings(
         table.rows,
@@ -125,15 +124,15 @@ def _propose(
     settings = _expecting(settings, layout, evenly if sample is None else sample[0])
 
     targets, updates = rewriting.stage(proposal, ops, staging, layout, chain[-1].scatter)
-    steps, exact = rewriting.to_fixed_point(proposal, updates, bits, point or 0)
+    steps, exact = to_fixed_point(proposal, updates, bits, point or 0)
     if is_packed:
-        rewriting.pack(proposal, layout, targets, steps)
+        pack(proposal, layout, targets, steps)
     outs = [rewriting.tile(proposal, name, type) for name, type in layout.outs.items()]
     sums, are_floats, *exchanged = outs
     premises = [f"--assume {name}" for name in _NEEDS]
     ins = [targets, updates, steps, exact]
     proposal.call(ScatterAddOp, settings, ins, outs, found=_FOUND, premises=premises)
-    rewriting.read_once(proposal, exchanged, are_floats)
+    proposal.read_in_vain(exchanged, into=are_floats)
     rewriting.add_to_table(proposal, chain[0], sums, are_floats, point or 0)
 
 
@@ -156,10 +155,12 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
     accepted: list[tuple[Chain, Staging, list[Operation]]] = []
     for chain, staging, steps in zip(groups, stagings, private, strict=True):
         members = [ops[step] for step in sorted({*steps, *(tile.gather for tile in chain)})]
-        if (objection := _objection(kernel, chain)) is None:
-            accepted.append((chain, staging, members))
+        try:
+            _check(kernel, chain)
+        except Declined as declined:
+            decline_idiom(module, members, _FOUND, declined.reason, flag=declined.flag)
         else:
-            decline_idiom(module, members, _FOUND, objection[0], flag=objection[1])
+            accepted.append((chain, staging, members))
     # Chains that are alike go by one sample, and so share an operator.
     alike = {(chain[0].table, staging.count): chain for chain, staging, _ in reversed(accepted)}
     samples = dict(zip(alike, _samples(kernel, ops, list(alike.values())), strict=True))

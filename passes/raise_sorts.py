@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,25 +28,20 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import NOBODY
 from gpsimd_compiler.passes.analysis.footprints import placement
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, float_bits, hull
-from gpsimd_compiler.passes.analysis.kernel_ranges import Facts, KernelRanges
+from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.operator_cycles import estimate
 from gpsimd_compiler.passes.analysis.samples import observe
-from gpsimd_compiler.passes.analysis.sort_rounds import Round, Sorts, member_steps
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.operators.sort import candidates
 from gpsimd_compiler.passes.operators.sort_digits import expecting
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.proposal import Declined, Proposal
 from gpsimd_compiler.passes.remarks import decline_idiom
-from gpsimd_compiler.passes.sort_copies import Delivery, deliver, deliveries
+from gpsimd_compiler.passes.sorts.deliveries import Delivery, deliver, deliveries
+from gpsimd_compiler.passes.sorts.rounds import Round, Sorts, member_steps
 from gpsimd_compiler.target import FLOAT32_EXACT, Target
 
 _FINITE_KEYS = f"--assume {Assumption.FINITE_KEYS}"
-
-
-class _Refusal(NamedTuple):
-    reason: str
-    flag: str | None = None
 
 
 @dataclass
@@ -85,16 +80,12 @@ class _Sort:
         return replace(settings, struck=struck, replacement=float_bits(self.replacement))
 
 
-class _KeyRanges(KernelRanges):
-    def of_keys(self, step: int) -> tuple[float, float, set[str]]:
-        """The least and greatest, which are NaN if a key may be, and what they rest on."""
-        keys = self.edges[step].read("src")
-        found = hull(self._read(keys, facts := Facts()))
-        if not isinstance(found, FloatRange):
-            return *found.bounds(keys.view.dtype.is_unsigned), facts.premises
-        if found.nan:
-            return math.nan, math.nan, facts.premises
-        return found.low, found.high, facts.premises
+def _key_range(ranges: KernelRanges, step: int) -> tuple[float, float, set[str]]:
+    """The least and greatest, which are NaN if a key may be, and what they rest on."""
+    lanes, premises = ranges.found_by(keys := ranges.edges[step].read("src"))
+    if not isinstance(found := hull(lanes), FloatRange):
+        return *found.bounds(keys.view.dtype.is_unsigned), premises
+    return (math.nan, math.nan, premises) if found.nan else (found.low, found.high, premises)
 
 
 @lru_cache(maxsize=64)
@@ -120,8 +111,8 @@ class _Raising:
         self._ops = irregular.standing_ops(kernel)
 
     @cached_property
-    def _ranges(self) -> _KeyRanges:
-        return _KeyRanges(self._kernel)
+    def _ranges(self) -> KernelRanges:
+        return KernelRanges(self._kernel)
 
     def run(self) -> None:
         sorts, allowed = Sorts(self._ops), list[_Sort]()
@@ -129,53 +120,52 @@ class _Raising:
             members = [self._ops[step] for step in sorted(member_steps(rounds))]
             if not (sort := _Sort(rounds, members, deliveries(sorts, rounds))).deliveries:
                 continue
-            if (refusal := self._refusal(sort)) is None:
-                allowed.append(sort)
+            try:
+                sort.premises = self._premises(sort)
+            except Declined as declined:
+                self._decline(sort, declined.reason, declined.flag)
             else:
-                self._decline(sort, refusal)
+                allowed.append(sort)
         points = [(self._ops[sort.rounds[0].step], sort.keys) for sort in allowed]
         samples = observe(self._kernel, points) if allowed else None
         # Sorts that differ only in their samples should share an operator.
         alike: dict[tuple[Hashable, SortSettings], list[NDArray[Any]]] = defaultdict(list)
         for sort, sample in zip(list(allowed), samples or (), strict=False):
             alike[sort.keys.shape, sort.settings].append(sample)
-            if _FINITE_KEYS in sort.premises and (refusal := _contradiction(sort, sample)):
+            if _FINITE_KEYS in sort.premises and (reason := _contradiction(sort, sample)):
                 allowed.remove(sort)
-                self._decline(sort, refusal)
+                self._decline(sort, reason)
         expected = {key: expecting(key[1], np.vstack(rows)) for key, rows in alike.items()}
         for sort in allowed:
             self._propose(sort, expected.get((sort.keys.shape, sort.settings), sort.settings))
 
-    def _refusal(self, sort: _Sort) -> _Refusal | None:
-        """Otherwise the sort gets its premises."""
+    def _premises(self, sort: _Sort) -> set[str]:
+        """What it rests on that the keys suit an operator. Raises `Declined` if they may not."""
         keys, replacement = sort.rounds[0].keys, sort.replacement
         if NOBODY in keys.writers and isinstance(keys.view.tensor.owner, nki.AllocOp):
-            return _Refusal("some of its keys are never written")
+            raise Declined("some of its keys are never written")
         if not replacement < float(np.finfo(np.float32).max):
-            return _Refusal(f"no key can be above its replacement value, {replacement:g}")
-        low, high, premises = self._ranges.of_keys(sort.rounds[0].step)
-        if keys.view.dtype.is_integer and keys.view.dtype.size == 4:
-            if max(-low, high) > FLOAT32_EXACT:
-                return _Refusal(
-                    f"its {keys.view.dtype} keys may pass 2^24, where NKI does not say which "
-                    "of them match; give their range with --range"
-                )
-            sort.premises |= premises
+            raise Declined(f"no key can be above its replacement value, {replacement:g}")
+        low, high, premises = _key_range(self._ranges, sort.rounds[0].step)
+        are_words = keys.view.dtype.is_integer and keys.view.dtype.size == 4
+        if are_words and max(-low, high) > FLOAT32_EXACT:
+            raise Declined(
+                f"its {keys.view.dtype} keys may pass 2^24, where NKI does not say which "
+                "of them match; give their range with --range"
+            )
         if low > replacement:
-            sort.premises |= premises
-        elif high <= replacement:
-            return _Refusal(f"no key is above its replacement value, {replacement:g}")
-        elif Assumption.FINITE_KEYS in nki.assumptions(self._kernel):
-            sort.premises.add(_FINITE_KEYS)
-        else:
+            return premises
+        if high <= replacement:
+            raise Declined(f"no key is above its replacement value, {replacement:g}")
+        if Assumption.FINITE_KEYS not in nki.assumptions(self._kernel):
             doubt = "NaN or " if math.isnan(low) else ""
             reason = f"a key may be {doubt}no greater than the replacement value, {replacement:g}"
-            return _Refusal(reason, _FINITE_KEYS)
-        return None
+            raise Declined(reason, _FINITE_KEYS)
+        return {_FINITE_KEYS, *(premises if are_words else ())}
 
-    def _decline(self, sort: _Sort, refusal: _Refusal) -> None:
+    def _decline(self, sort: _Sort, reason: str, flag: str | None = None) -> None:
         """A flag is not worth trying if the operator would lose even on the easiest keys."""
-        (reason, flag), price = refusal, None
+        price = None
         if flag is not None:
             easiest = expecting(sort.settings, np.zeros((1, ROUND)))
             least, _ = _fastest(sort.keys.rows, sort.keys.lanes, easiest, self._target)
@@ -207,7 +197,7 @@ class _Raising:
             SortOp, settings, [staged], tiles, found=sort.found, premises=sorted(sort.premises)
         )
         if settings.shares_rows:
-            _read_in_vain(proposal, [outs[name] for name in WORKSPACE], into=tiles[0])
+            proposal.read_in_vain([outs[name] for name in WORKSPACE], into=tiles[0])
         for delivery in sort.deliveries:
             proposal.before(self._ops[delivery.step])
             deliver(proposal, delivery, outs[delivery.result])
@@ -219,26 +209,17 @@ def _suits_a_call(keys: nki.View) -> bool:
     return is_whole and keys.storage == plain and placement(keys.tensor) is None
 
 
-def _contradiction(sort: _Sort, sample: NDArray[Any]) -> _Refusal | None:
+def _contradiction(sort: _Sort, sample: NDArray[Any]) -> str | None:
     """An assumption that the user's own inputs break is not relied on."""
     keys = sample.astype(np.float32)
     if np.isnan(keys).any():
-        return _Refusal(f"the sample inputs give a NaN as a key, against {_FINITE_KEYS}")
+        return f"the sample inputs give a NaN as a key, against {_FINITE_KEYS}"
     if ((keys > sort.replacement).sum(axis=1) < sort.count).any():
-        return _Refusal(
+        return (
             f"the sample inputs give keys that are not above the replacement value, "
             f"{sort.replacement:g}, against {_FINITE_KEYS}"
         )
     return None
-
-
-def _read_in_vain(proposal: Proposal, tiles: Sequence[nki.View], into: nki.View) -> None:
-    """Every output of a call must be read, so these are copies that never happen."""
-    never = proposal.tile("never", DType.uint8, 1, 1)
-    proposal.instruction("memset", dst=never, value=0)
-    for tile in tiles:
-        dst, src = (v.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for v in (into, tile))
-        proposal.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.history import (
     COPIES,
-    Declined,
     Numbers,
     greatest_exact,
     is_plain,
@@ -28,6 +27,7 @@ from gpsimd_compiler.passes.accumulation.symbols import (
     Values,
     shifted,
 )
+from gpsimd_compiler.passes.proposal import Declined
 
 _FROM_OUTSIDE = "a loop reads a tile that comes from outside it"
 

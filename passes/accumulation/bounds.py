@@ -12,7 +12,6 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.history import (
     COPIES,
-    Declined,
     Element,
     History,
     Numbers,
@@ -20,6 +19,7 @@ from gpsimd_compiler.passes.accumulation.history import (
     is_plain,
     offsets,
 )
+from gpsimd_compiler.passes.proposal import Declined
 
 _UNKNOWN = "the bounds of a loop do not come from one row of a frozen table"
 _MOST_STEPS = 8

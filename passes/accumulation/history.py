@@ -15,19 +15,12 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
+from gpsimd_compiler.passes.proposal import Declined
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 Numbers = NDArray[np.int64]
 
 COPIES = ("dma_copy", "tensor_copy")
-
-
-class Declined(Exception):
-    """Why loops must stay, in the user's terms."""
-
-    def __init__(self, reason: str, flag: str | None = None) -> None:
-        super().__init__(reason)
-        self.reason, self.flag = reason, flag
 
 
 def greatest_exact(dtype: DType) -> int:

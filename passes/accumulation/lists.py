@@ -15,9 +15,10 @@ from xdsl.ir import Operation, SSAValue
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.bounds import Bounds, register_source, together, word_of
-from gpsimd_compiler.passes.accumulation.history import Declined, Element, History, Numbers
+from gpsimd_compiler.passes.accumulation.history import Element, History, Numbers
 from gpsimd_compiler.passes.accumulation.symbols import Bits
 from gpsimd_compiler.passes.accumulation.trips import Trip
+from gpsimd_compiler.passes.proposal import Declined
 
 
 class Column(NamedTuple):

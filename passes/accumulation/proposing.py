@@ -14,10 +14,10 @@ from gpsimd_compiler.dialects.gpsimd.call import HBM_TABLE, HBM_TABLE_TYPE, mapp
 from gpsimd_compiler.dialects.irregular.accumulate import MOST_CELLS, AccumulateSettings, Field
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.accumulation.history import Declined, Element, History, greatest_exact
+from gpsimd_compiler.passes.accumulation.history import Element, History, greatest_exact
 from gpsimd_compiler.passes.accumulation.lists import Column, Format, Lists, Loop, narrowest
 from gpsimd_compiler.passes.call_sites import new_tile, tile_copy
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.proposal import Declined, Proposal
 from gpsimd_compiler.sim.operators import hbm_addresses
 from gpsimd_compiler.target import TRN3
 

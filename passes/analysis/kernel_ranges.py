@@ -100,6 +100,10 @@ class KernelRanges:
                 None if facts.result is None else cast(nki.ArgumentsOp, op).view("dst")
             )
 
+    def found_by(self, read: Read) -> tuple[Lanes, set[str]]:
+        """The ranges that a read finds, and what they rest on."""
+        return self._read(read, facts := Facts()), facts.premises
+
     def _analyse(self, position: int, op: Operation) -> Facts:
         facts = Facts()
         if not isinstance(op, nki.InstructionOp):

@@ -14,14 +14,11 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.histograms.flow import Flow
 from gpsimd_compiler.passes.histograms.tallies import Tally
+from gpsimd_compiler.passes.proposal import Declined
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 Units = tuple[tuple[int, ...], ...]
 """The groups of keys that count once, in order."""
-
-
-class Unsuitable(Exception):
-    """The message says why these counts are no histogram that an operator makes."""
 
 
 class Piece(NamedTuple):
@@ -47,9 +44,9 @@ def key_layout(flow: Flow, units: Units) -> Keys:
     """Side by side, the part of each tile that is counted."""
     keys = sorted(key for unit in units for key in unit)
     if len(set(keys)) < len(keys):
-        raise Unsuitable("some keys are counted more than once")
+        raise Declined("some keys are counted more than once")
     if len(keys) > FLOAT32_EXACT:
-        raise Unsuitable(f"there are more than {FLOAT32_EXACT} keys")
+        raise Declined(f"there are more than {FLOAT32_EXACT} keys")
     pieces, column = list[Piece](), 0
     staged: dict[int, list[int]] = defaultdict(list)
     for source, own in groupby(keys, flow.source_of):
@@ -57,11 +54,11 @@ def key_layout(flow: Flow, units: Units) -> Keys:
         rows, lanes = (np.unique(each) for each in np.divmod(numbers - source.first, width))
         steps = set(np.diff(lanes).tolist()) or {1}
         if len(numbers) != (rows[-1] - rows[0] + 1) * len(lanes) or len(steps) > 1:
-            raise Unsuitable("the keys that are counted are no rectangle of their tile")
+            raise Declined("the keys that are counted are no rectangle of their tile")
         pattern = ((width, len(rows)), (steps.pop(), len(lanes)))
         view = replace(source.tile, offset=int(numbers[0]) - source.first, pattern=pattern)
         if view.buffer is nki.Buffer.psum and view.first_partition:
-            raise Unsuitable("its keys are in PSUM, and not from the first partition on")
+            raise Declined("its keys are in PSUM, and not from the first partition on")
         pieces.append(Piece(source.step, view, column))
         column += len(lanes)
         for row, part in enumerate(numbers.reshape(len(rows), -1).tolist()):
@@ -72,10 +69,10 @@ def key_layout(flow: Flow, units: Units) -> Keys:
         tuple(row[at : at + group]) for row in staged.values() for at in range(0, len(row), group)
     }
     if made != set(units) or (is_ragged and any(piece.column % group for piece in pieces)):
-        raise Unsuitable("the keys that count once together are not neighbours in a row")
+        raise Declined("the keys that count once together are not neighbours in a row")
     unsigned = {piece.view.dtype is DType.uint32 for piece in pieces}
     if len(unsigned) > 1:
-        raise Unsuitable("only some of the keys are uint32")
+        raise Declined("only some of the keys are uint32")
     return Keys(pieces, DType.uint32 if unsigned.pop() else DType.int32, len(staged), column)
 
 
@@ -98,7 +95,7 @@ class Bins:
         edges = sorted({edge for keys in sets for edge in keys if least < edge <= most})
         inside = np.array([np.searchsorted(keys, [least, *edges], "right") % 2 for keys in sets])
         if any(tally.group for tally in tallies) and inside.sum(axis=0).max() > 1:
-            raise Unsuitable("its bins overlap")
+            raise Declined("its bins overlap")
         # Stretches of keys that no set tells apart are one bin, named after the first of them.
         names: dict[bytes, int] = {}
         stretches = [names.setdefault(each.tobytes(), n) for n, each in enumerate(inside.T)]
@@ -109,7 +106,7 @@ class Bins:
         parts = {bins: set[int]().union(*(by_set[keys] for keys in bins)) for bins in wanted}
         sums = sorted((part for part in parts.values() if len(part) > 1), key=len)
         if not all(shorter <= longer for shorter, longer in pairwise(sums)):
-            raise Unsuitable("its bins overlap")
+            raise Declined("its bins overlap")
         singles = [min(part) for part in parts.values() if len(part) == 1]
         rank = {name: number for number, name in enumerate(singles)}
         order: dict[int, None] = {}
@@ -150,4 +147,4 @@ class Bins:
         for (first, end), slot in zip(bounds, self.slots, strict=True):
             if slot < 0 and abs(key := min(max(first, 0), end - 1)) <= FLOAT32_EXACT:
                 return key
-        raise Unsuitable("its tiles differ in height, and no key outside the bins can pad them")
+        raise Declined("its tiles differ in height, and no key outside the bins can pad them")

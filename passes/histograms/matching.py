@@ -18,8 +18,9 @@ from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
 from gpsimd_compiler.passes.histograms.flow import Flow
 from gpsimd_compiler.passes.histograms.formulas import starts_afresh
-from gpsimd_compiler.passes.histograms.layout import Bins, Keys, Units, Unsuitable, key_layout
+from gpsimd_compiler.passes.histograms.layout import Bins, Keys, Units, key_layout
 from gpsimd_compiler.passes.histograms.tallies import Tallies, Tally
+from gpsimd_compiler.passes.proposal import Declined
 
 _LEAST_BINS = 2
 
@@ -45,7 +46,9 @@ class Histogram:
     padding: int | None
 
 
-class Declined(NamedTuple):
+class Miss(NamedTuple):
+    """Counts that are no histogram that an operator makes."""
+
     members: list[int]
     reason: str
 
@@ -68,13 +71,13 @@ class Matcher:
         self.ops, self._flow, self._tallies = ops, Flow(ops), Tallies()
         self._units = cache(self._find_units)
 
-    def histograms(self) -> Iterator[Histogram | Declined]:
+    def histograms(self) -> Iterator[Histogram | Miss]:
         if not any(term.has_fold for term in self._flow.terms.all):
             return
         self._find_dependences()
         for units, uses in self._last_uses(with_sums=True).items():
             found = self._match(units, uses)
-            if isinstance(found, Declined):
+            if isinstance(found, Miss):
                 plain = self._last_uses(with_sums=False).get(units)
                 found = (self._match(units, plain) if plain else None) or found
             if found is not None:
@@ -164,7 +167,7 @@ class Matcher:
                 live |= {step, *self._needs(step, served.get(step, ()))}
         return sorted(before - live)
 
-    def _match(self, units: Units, uses: list[Use]) -> Histogram | Declined | None:
+    def _match(self, units: Units, uses: list[Use]) -> Histogram | Miss | None:
         tallies = [tally for use in uses for tally in use.tallies]
         members = self._needless(uses)
         if not members or len({keys for each in tallies for keys in each.bins}) < _LEAST_BINS:
@@ -173,6 +176,6 @@ class Matcher:
             keys = key_layout(self._flow, units)
             bins = Bins(tallies, keys.dtype)
             padding = bins.key_outside(keys.dtype) if keys.has_gaps else None
-        except Unsuitable as reason:
-            return Declined(members, str(reason))
+        except Declined as declined:
+            return Miss(members, declined.reason)
         return Histogram(uses, members, len(units[0]), keys, bins, padding)

@@ -93,14 +93,8 @@ def _call(proposal: Proposal, ops: Sequence[Operation], found: Histogram, shares
 
 def _finish(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence[Run]) -> None:
     for run in runs:
-        proposal.instruction(
-            "tensor_scalar",
-            dst=dst.columns(run.lane, run.length),
-            data=results.columns(run.result, run.length),
-            op0="multiply",
-            operand0=run.scale,
-            engine="vector",
-        )
+        counts = results.columns(run.result, run.length)
+        proposal.scalar(dst.columns(run.lane, run.length), counts, "multiply", run.scale)
 
 
 def _fill(proposal: Proposal, dst: nki.View, results: nki.View, runs: Sequence[Run]) -> None:

@@ -17,7 +17,6 @@ from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import Indices
 from gpsimd_compiler.passes.scatter_adds.identities import Identities, are_integers, numbers
 
-_OPERATORS = ("op", "op0", "op1")
 _KEEP_DIFFERENCES = (DType.float32, DType.int32)
 """No difference of two integers becomes 0 in these."""
 
@@ -119,9 +118,8 @@ def may_scatter_totals(ops: Sequence[Operation]) -> bool:
         if is_multiplied and _is_scatter(op):
             return True
         is_multiplied |= is_compared and op.instruction == "nc_matmul"
-        given = op.given_arguments
-        if isinstance(dst := given.get("dst"), nki.View) and dst.index is None:
-            if is_compared or "equal" in map(given.get, _OPERATORS):
+        if isinstance(dst := op.given_arguments.get("dst"), nki.View) and dst.index is None:
+            if is_compared or "equal" in op.operators:
                 compared.add(dst.tensor)
             if is_multiplied:
                 multiplied.add(dst.tensor)

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
 from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import nki
@@ -19,47 +16,8 @@ from gpsimd_compiler.passes.proposal import Proposal
 from gpsimd_compiler.passes.scatter_adds.matching import Table, TileUpdate
 from gpsimd_compiler.passes.scatter_adds.staging import Staging
 
-CHUNK_ELEMENTS = 2048
+_CHUNK_ELEMENTS = 2048
 """Of the table in each partition at a time."""
-
-_ROUNDER = 1.5 * 2**23
-"""Added to a small number, it leaves the nearest integer in the lowest bits."""
-_ROUNDED_BITS = 22
-_MOST_FRACTION_BITS = 64
-
-
-class FixedPoint(NamedTuple):
-    """The updates that are summed as integers. Any others cost time, and nothing else."""
-
-    bits: int
-    """With the sign."""
-    point: int | None
-    """How many are after the point. None if the updates are not expected to fit."""
-    is_packed: bool
-
-    @staticmethod
-    def suiting(layout: ScatterLayout, count: int, sample: NDArray[Any] | None) -> FixedPoint:
-        # Twice any sum must fit a word.
-        bits = min(_ROUNDED_BITS, 31 - count.bit_length())
-        fewer = min(bits, layout.packed_bits - 1)
-        if sample is None:
-            return FixedPoint(bits, None, False)
-        if layout.width == 1 and (point := _point(sample, fewer)) is not None:
-            return FixedPoint(fewer, point, True)
-        return FixedPoint(bits, _point(sample, bits), False)
-
-
-def _point(updates: NDArray[Any], bits: int) -> int | None:
-    """Where to put the point so that these fit, with the spare bits shared between both ends."""
-    values = np.unique(updates.astype(np.float64))
-    if not (abs(values) < 2 ** (bits - 1)).all():
-        return None
-    for least in range(_MOST_FRACTION_BITS):
-        if (np.rint(values) == values).all():
-            spare = bits - 1 - int(abs(values).max()).bit_length()
-            return least + spare // 4 if spare >= 0 else None
-        values = values * 2
-    return None
 
 
 def stage(
@@ -98,55 +56,6 @@ def _merged(view: nki.View) -> nki.View:
     return replace(view, pattern=(view.pattern[0], *merged_pattern(view.pattern[1:])))
 
 
-def _scalar(proposal: Proposal, dst: nki.View, data: nki.View, op: str, operand: float) -> None:
-    proposal.instruction(
-        "tensor_scalar", dst=dst, data=data, op0=op, operand0=operand, engine="vector"
-    )
-
-
-def to_fixed_point(
-    proposal: Proposal, updates: nki.View, bits: int, point: int
-) -> tuple[nki.View, nki.View]:
-    """Twice each update in units of 2**-point, and by partition whether that lost nothing.
-
-    Only the comparison at the end is relied on. No float that could be NaN becomes an integer.
-    """
-    work = proposal.tile("rounded", DType.float32, *updates.shape)
-    steps = proposal.tile("steps", DType.int32, *updates.shape)
-    exact = proposal.tile("exact", DType.float32, updates.rows, 1)
-    _scalar(proposal, work, updates, "add", _ROUNDER * 2.0**-point)
-    _scalar(proposal, steps, work.reinterpreted(DType.int32), "left_shift", 32 - bits)
-    _scalar(proposal, steps, steps, "multiply", 2.0 ** (bits - 31))
-    _scalar(proposal, work, steps, "multiply", 2.0 ** (-point - 1))
-    proposal.instruction("tensor_tensor", dst=work, data1=work, data2=updates, op="equal")
-    proposal.instruction("tensor_reduce", dst=exact, op="minimum", data=work, axis=1)
-    return steps, exact
-
-
-def pack(proposal: Proposal, layout: ScatterLayout, targets: nki.View, steps: nki.View) -> None:
-    """Puts each target above its step, with `padded_rows` for any that is out of bounds."""
-    keys = proposal.tile("keys", DType.int32, *targets.shape)
-    unsigned, field = targets.reinterpreted(DType.uint32), layout.packed_bits
-    _scalar(proposal, keys, unsigned, "minimum", layout.rows)
-    if layout.rows < layout.padded_rows:
-        outside = proposal.tile("outside", DType.float32, *targets.shape)
-        _scalar(proposal, outside, keys, "equal", layout.rows)
-        _scalar(proposal, outside, outside, "multiply", layout.padded_rows)
-        proposal.instruction("tensor_tensor", dst=keys, data1=keys, data2=outside, op="maximum")
-    _scalar(proposal, keys, keys, "left_shift", field)
-    _scalar(proposal, steps, steps, "bitwise_and", (1 << field) - 1)
-    proposal.instruction("tensor_tensor", dst=steps, data1=steps, data2=keys, op="bitwise_or")
-
-
-def read_once(proposal: Proposal, tiles: Sequence[nki.View], into: nki.View) -> None:
-    """A call's outputs must be read. These are, by copies that never happen."""
-    never = proposal.tile("never", DType.uint8, 1, 1)
-    proposal.instruction("memset", dst=never, value=0)
-    for each in tiles:
-        dst, src = (v.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for v in (into, each))
-        proposal.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
-
-
 def add_to_table(
     proposal: Proposal, like: TileUpdate, sums: nki.View, are_floats: nki.View, point: int
 ) -> None:
@@ -154,7 +63,7 @@ def add_to_table(
     # The totals are negated.
     table, operator = like.table, "add" if like.subtracts else "subtract"
     partition_rows = sums.lanes // table.width
-    chunk_rows = max(1, CHUNK_ELEMENTS // table.width)
+    chunk_rows = max(1, _CHUNK_ELEMENTS // table.width)
     for first in range(0, min(partition_rows, table.rows), chunk_rows):
         count = min(chunk_rows, partition_rows - first)
         part = sums.columns(first * table.width, count * table.width)
@@ -166,8 +75,8 @@ def add_to_table(
             proposal.instruction("memset", dst=rows, value=0.0)
         for piece, in_hbm in pieces:
             proposal.instruction("dma_copy", dst=piece, src=in_hbm)
-        _scalar(proposal, steps, part, "bitwise_and", -2)
-        _scalar(proposal, totals, steps, "multiply", -(2.0 ** (-point - 1)))
+        proposal.scalar(steps, part, "bitwise_and", -2)
+        proposal.scalar(totals, steps, "multiply", -(2.0 ** (-point - 1)))
         proposal.instruction(
             "tensor_copy_predicated",
             dst=totals,

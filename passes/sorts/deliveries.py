@@ -9,9 +9,9 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.sort import ROUND, SortResult
 from gpsimd_compiler.dialects.nki.views import Pattern, merged_pattern, pattern_offsets
 from gpsimd_compiler.passes.analysis.footprints import first_partition
-from gpsimd_compiler.passes.analysis.sort_rounds import Round, Sorts, member_steps
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.sorts.rounds import Round, Sorts, member_steps
 
 
 @dataclass
