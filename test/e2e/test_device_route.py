@@ -19,6 +19,7 @@ import gpsimd_nki
 from gpsimd_compiler import neff
 from gpsimd_compiler.device import runner, self_check
 from gpsimd_compiler.device.device_runs import run_on_device
+from gpsimd_compiler.neff.slots import Opcode
 
 TEST = Path(__file__).parents[1]
 VECTOR_ADD = self_check.KERNELS / "vector_add"
@@ -275,6 +276,21 @@ def test_an_output_folder_keeps_its_promises_and_compiles_again(machine, tmp_pat
     assert_refused(machine.run(out, "--arg", "x=int32[128,1]"), "declared range")
     assert gpsimd(*compiling, "--arg", "rounds=21").status == 0
     assert_refused(machine.run(out), "op.cpp", "has changed")
+
+
+def test_an_edited_operator_has_its_scratch_cleared_again(machine, tmp_path):
+    def memsets():
+        pool = neff.read(out / "final.neff").subgraph("sg00").streams["pool"]
+        return sum(slot.opcode == Opcode.MEMSET for slot in pool)
+
+    flags = "--unproven", "uncleared-scratch", "--no-verify"
+    assert gpsimd("compile", mixer(tmp_path), "-o", out := tmp_path / "out", *flags).status == 0
+    outcome = machine.build(out, "--json")
+    assert (outcome.json["verdict"], memsets()) == ("safe", 0) and "warning" not in outcome.err
+    edit(out / "op.cpp", "\n", "\n// Who knows what this does.\n")
+    outcome = machine.build(out, "--json")
+    assert (outcome.json["verdict"], memsets()) == ("safe", 1)
+    assert "warning: op.cpp or the calls have been edited" in outcome.err
 
 
 def test_an_operator_that_only_agrees_with_itself_fails(machine, tmp_path):
