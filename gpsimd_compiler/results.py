@@ -63,6 +63,17 @@ class Declined:
 
 
 @dataclass(frozen=True)
+class MergedDmas:
+    """Small DMAs of the original kernel, whose work fewer DMAs now do."""
+
+    source: str
+    innermost_source: str | None
+    kind: Literal["gathers", "loads"]
+    before: int
+    after: int
+
+
+@dataclass(frozen=True)
 class Chain:
     """Small instructions of the original kernel, each of which reads the result of the last."""
 
@@ -95,6 +106,7 @@ class Compilation:
     """How long each engine has work in flight."""
     chains: tuple[Chain, ...] = field(default=(), repr=False)
     """The slowest few."""
+    merged_dmas: tuple[MergedDmas, ...] = field(default=(), repr=False)
 
     @property
     def cpp(self) -> str:
@@ -128,6 +140,7 @@ class Compilation:
             "target": self.target,
             "busy_us": {engine: asdict(time) for engine, time in self.busy_us.items()},
             "chains": [asdict(chain) for chain in self.chains],
+            "merged_dmas": [asdict(merged) for merged in self.merged_dmas],
             "warnings": list(self.warnings),
         }
 

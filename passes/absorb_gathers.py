@@ -1,119 +1,183 @@
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
+from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.dialects.nki.schedule import BACKWARD, has_backward_edge
 from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
-from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges
+from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import operator_names
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
-    Rows,
     before_loops,
     largest_groups,
     row_copy,
     runs,
+    why_fixed,
 )
-from gpsimd_compiler.passes.gathers.staging import idiom_for, put_call
-from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
+from gpsimd_compiler.passes.gathers.staging import fits_stack, idiom_for, put_call
+from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, lone_kernels
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.code import DoesNotFit
+from gpsimd_compiler.passes.remarks import GENERATED, PLACED, Objection, decline, stands_for
 from gpsimd_compiler.passes.select_regions import Offload
-from gpsimd_compiler.target import TRN3, Target
 
 _LEAST_COPIES = 3
 """A call and the DMA of its table take longer than two indirect DMAs."""
 
+_TURNED_OFF = Objection("offloading is turned off", "--offload auto")
+_AFTER_LOOP = Objection(
+    "they come in or after a run-time loop, and calls are only known to work before one"
+)
+_MAPPED = Objection("an operator reads the table in HBM, so its scatters cannot be put off")
+_MINOR = Objection(f"only the {MOST_TRIALS} tables with most small DMAs are tried")
+_UNWRITTEN = Objection("the table or an operand may be partly unwritten, and a call's may not")
+_APART = Objection(
+    f"fewer than {_LEAST_COPIES} of these DMAs can take place at once, as each waits for the last "
+    "or for another access to the table"
+)
+_UNREAD = Objection("no gather among these DMAs has its result read")
 
-def _stack_bytes(rows: Rows, gathers: int, scatters: int) -> int:
-    """At most, of a core. It has the table, every scatter, and its share of the gathers."""
-    each = TRN3.partitions * (4 + rows.width * rows.dtype.size)
-    return rows.elements * rows.dtype.size + each * (scatters + -(-gathers // TRN3.cores))
+_Refusals = dict[Objection, list[RowCopy]]
 
 
-def _fits(target: Target, rows: Rows, run: Sequence[RowCopy]) -> bool:
-    scatters = sum(copy.is_scatter for copy in run)
-    room = min(target.limits.stack_bytes, TRN3.limits.stack_bytes) - target.frame_bytes
-    return _stack_bytes(rows, len(run) - scatters, scatters) <= room
+def _found(copies: Sequence[RowCopy]) -> str:
+    kinds = {"scatters" if copy.is_scatter else "gathers" for copy in copies}
+    rows = copies[0].rows
+    return f"{' and '.join(sorted(kinds))} in a table of {rows.extent} x {rows.width}"
 
 
-def _may_be_unwritten(edges: Sequence[Edges]) -> set[int]:
-    """The steps that read bytes which nothing has written, or results that come from such."""
-    found: set[int] = set()
-    for step, own in enumerate(edges):
-        fresh = (read for read in own.reads if isinstance(read.view.tensor.owner, nki.AllocOp))
-        if own.after_writes & found or any(NOBODY in read.writers for read in fresh):
-            found.add(step)
-    return found
+def _tables(kernel: nki.KernelOp) -> Iterator[list[RowCopy]]:
+    """The copies of each table that has enough, of which some are gathers."""
+    found = filter(None, map(row_copy, kernel.walk()))
+    for _, copies in largest_groups((copy.rows, copy) for copy in found):
+        if len(copies) >= _LEAST_COPIES and not all(copy.is_scatter for copy in copies):
+            yield copies
 
 
 class _Absorption:
-    """The calls for the rows of one table."""
+    """The calls for the tables of one kernel."""
 
-    def __init__(self, module: ModuleOp, kernel: nki.KernelOp, rows: Rows, trial: Trial) -> None:
-        self._module, self._kernel, self._rows = module, kernel, rows
-        self._target, self._trial = target_of(kernel), trial
-        # Every input of a call must be wholly written.
-        self._unfit = {self._trial.ops[step] for step in _may_be_unwritten(self._trial.edges)}
+    def __init__(self, module: ModuleOp, kernel: nki.KernelOp, offload: Offload) -> None:
+        self._module, self._kernel = module, kernel
+        self._offload: Offload = offload
+        self._target, self._names = target_of(kernel), operator_names(kernel)
+        self._early = set(before_loops(kernel.body.ops))
+        calls = [op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)]
+        self._mapped = {tensor for call in calls for tensor in call.hbm_tensors}
+        self._veto, self._trials = self._kernel_objection(), 0
+        # What the kernel has so far, against the limits on sites, code and data.
+        self._sites = len(calls)
         of_maps = filter(None, map(operator_cost, irregular.maps(module)))
-        self._other_operators = [*of_maps, *map(idiom_cost, irregular.idioms(module))]
-        self._names = operator_names(kernel)
-        self._idioms: dict[Hashable, irregular.IdiomOp] = {}
-        self._calls: dict[gpsimd.CallOp, OperatorCost] = {}
+        self._costs = [*of_maps, *map(idiom_cost, irregular.idioms(module))]
+        # What the table that is being tried would add. Equal idioms share one operator.
+        self._operators: dict[Hashable, tuple[irregular.IdiomOp, OperatorCost]] = {}
+        self._calls: dict[gpsimd.CallOp, tuple[Sequence[RowCopy], OperatorCost]] = {}
 
-    def run(self) -> None:
-        trial = self._trial
-        for run in runs(trial.ops, trial.edges, self._rows, self._may_join):
-            # NKI would drop the markers of an output that nothing reads.
-            is_read = any(copy.op in trial.used and not copy.is_scatter for copy in run)
-            if len(run) >= _LEAST_COPIES and is_read:
-                self._replace(run)
-        if trial.keep_if_faster():
-            self._module.body.block.add_ops(self._idioms.values())
-            for call, cost in self._calls.items():
-                call.annotate(call.instructions_replaced, (call.replaced_ns, cost.ns), ())
+    def absorb(self, copies: Sequence[RowCopy]) -> None:
+        refusals: _Refusals = defaultdict(list)
+        free = list[RowCopy]()
+        for copy in copies:
+            objection = self._objection(copy)
+            (free if objection is None else refusals[objection]).append(copy)
+        if len(free) < _LEAST_COPIES:
+            refusals[_APART] += free
+        elif self._trials == MOST_TRIALS:
+            refusals[_MINOR] += free
+        else:
+            self._trials += 1
+            self._try(free, refusals)
+        for (reason, flag), refused in refusals.items():
+            if own := [copy for copy in refused if GENERATED not in copy.op.attributes]:
+                ops = [copy.op for copy in own]
+                decline(self._module, ops, reason, flag=flag, found=_found(own))
+
+    def _kernel_objection(self) -> Objection | None:
+        if self._offload == "never":
+            return _TURNED_OFF
+        if has_backward_edge(self._kernel):
+            return Objection(BACKWARD)
+        is_allowed = Unproven.PLACED_TILES in nki.assumptions(self._kernel)
+        return PLACED if places_tiles(self._kernel) and not is_allowed else None
+
+    def _objection(self, copy: RowCopy) -> Objection | None:
+        if not fits_stack(self._target, [copy]):
+            size = copy.rows.elements * copy.rows.dtype.size
+            return Objection(
+                f"a table of {size} bytes does not fit a core's stack with its indices"
+            )
+        if (reason := why_fixed(copy.op)) is not None:
+            return Objection(reason)
+        if copy.op not in self._early:
+            return _AFTER_LOOP
+        return _MAPPED if copy.is_scatter and copy.rows.tensor in self._mapped else self._veto
+
+    def _try(self, copies: Sequence[RowCopy], refusals: _Refusals) -> None:
+        trial = Trial(self._kernel, {copy.op for copy in copies}, self._offload)
+        refusals[_UNWRITTEN] += (copy for copy in copies if copy.op in trial.spoiled)
+        self._operators, self._calls = {}, {}
+        if sound := [copy for copy in copies if copy.op not in trial.spoiled]:
+            for run in runs(trial.ops, trial.edges, sound, self._may_join):
+                if (objection := self._replace(trial, run)) is not None:
+                    refusals[objection] += run
+        if (objection := trial.finish()) is not None:
+            refusals[objection] += (copy for run, _ in self._calls.values() for copy in run)
+            return
+        self._sites += len(self._calls)
+        for idiom, cost in self._operators.values():
+            self._module.body.block.add_op(idiom)
+            self._costs.append(cost)
+        for call, (_, cost) in self._calls.items():
+            call.annotate(call.instructions_replaced, (call.replaced_ns, cost.ns), ())
 
     def _may_join(self, run: list[RowCopy], copy: RowCopy) -> bool:
-        return copy.op not in self._unfit and _fits(self._target, self._rows, [*run, copy])
+        return fits_stack(self._target, [*run, copy])
 
-    def _operator(self, idiom: irregular.GatherOp) -> tuple[str, OperatorCost] | None:
-        """Its name and cost, if the kernel has room for it. Equal idioms share one."""
-        calls = sum(isinstance(op, gpsimd.CallOp) for op in self._kernel.walk()) + len(self._calls)
-        try:
-            cost = idiom_cost(idiom)
-        except DoesNotFit:
-            return None
-        others = {call.callee: each for call, each in self._calls.items()}
-        costs = [*self._other_operators, *others.values(), cost]
-        if exceeded_limit(self._kernel, costs, calls + 1) is not None:
-            return None
-        if self._idioms.setdefault(idiom.function, idiom) is idiom:
-            idiom.sym_name = StringAttr(next(self._names))
-        return self._idioms[idiom.function].symbol, cost
-
-    def _replace(self, run: Sequence[RowCopy]) -> None:
+    def _replace(self, trial: Trial, run: Sequence[RowCopy]) -> Objection | None:
+        if len(run) < _LEAST_COPIES:
+            return _APART
+        # NKI would drop the markers of an output that nothing reads.
+        if not any(copy.op in trial.used and not copy.is_scatter for copy in run):
+            return _UNREAD
         idiom = idiom_for(run)
+        if isinstance(operator := self._operator(idiom), Objection):
+            return operator
+        (name, cost), members = operator, [copy.op for copy in run]
+        call = put_call(trial, run, idiom, name)
+        before = timeline(members, self._target.timing, keep_unused=True).ns
+        call.annotate(sum(map(stands_for, members)), (before, OPERATOR_MARGIN * cost.ns), ())
+        call.found = _found(run)
+        self._calls[call] = (run, cost)
+        return None
+
+    def _operator(self, idiom: irregular.GatherOp) -> tuple[str, OperatorCost] | Objection:
+        """Its name and cost, if the kernel has room for it and one more call."""
         # The target, which prices depend on, is found through the module.
         self._module.body.block.add_op(idiom)
-        operator = self._operator(idiom)
-        idiom.detach()
-        if operator is None:
-            return
-        (name, cost), members = operator, [copy.op for copy in run]
-        call = put_call(self._trial, run, idiom, name)
-        before = timeline(members, self._target.timing, keep_unused=True).ns
-        call.annotate(len(run), (before, OPERATOR_MARGIN * cost.ns), ())
-        work = "gathers and scatters" if any(copy.is_scatter for copy in run) else "gathers"
-        call.found = f"{work} in a table of {self._rows.extent} x {self._rows.width}"
-        self._calls[call] = cost
+        try:
+            shared, cost = self._operators.get(idiom.function) or (idiom, idiom_cost(idiom))
+        except DoesNotFit as limit:
+            return Objection(str(limit))
+        finally:
+            idiom.detach()
+        operators = self._operators | {idiom.function: (shared, cost)}
+        costs = [*self._costs, *(each for _, each in operators.values())]
+        if reason := exceeded_limit(self._kernel, costs, self._sites + len(self._calls) + 1):
+            return Objection(reason)
+        if shared is idiom:
+            idiom.sym_name = StringAttr(next(self._names))
+        self._operators = operators
+        return shared.symbol, cost
 
 
 @dataclass(frozen=True)
@@ -123,12 +187,15 @@ class AbsorbGathers(ModulePass):
     One direct DMA stages the table in SBUF, and each core takes a copy. The operator looks up the
     indices, and applies each scatter before the gathers that followed it. If there were scatters, a
     second DMA stores the table, whose other rows keep their bits. An index that is out of bounds
-    fails the call. With `offload=auto` calls are kept only if they are faster in the model, with
-    their operators taken as 25% slower than estimated.
+    fails the call. Where tiles follow links through a table, each hop of all tiles is a call.
 
-    Preconditions: the kernel has a generated call. A call takes three or more DMAs, of which none
-    needs the result of another as an operand. It ends where anything else writes the tensor, or
-    reads it after a scatter, and where the table and the indices would not fit a core's stack.
+    With `offload=auto` a table's calls are kept only if they are faster in the model, with their
+    operators taken as 25% slower than estimated. A kernel's first call must save 1% of its time.
+    `always` ignores the price, and `never` makes none. The DMAs that stay get a remark.
+
+    Preconditions: a call takes three or more DMAs, of which none needs the result of another as an
+    operand. It ends where anything else writes the tensor, or reads it after a scatter, and where
+    the table and the indices would not fit a core's stack.
 
     Limits: rows of at most 64 bytes, before the first run-time loop, in the four tables that have
     most such DMAs. DMAs that skip, convert, or are named or pinned stay. Of equal indices in one
@@ -140,9 +207,8 @@ class AbsorbGathers(ModulePass):
     offload: Offload = "auto"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for kernel in rewritten_kernels(op, self.offload):
-            copies = filter(None, map(row_copy, before_loops(kernel.body.ops)))
-            small = ((c.rows, c.op) for c in copies if _fits(target_of(op), c.rows, [c]))
-            for rows, dmas in largest_groups(small, MOST_TRIALS):
-                if len(dmas) >= _LEAST_COPIES:
-                    _Absorption(op, kernel, rows, Trial(kernel, set(dmas), self.offload)).run()
+        for kernel in lone_kernels(op):
+            if tables := list(_tables(kernel)):
+                absorption = _Absorption(op, kernel, self.offload)
+                for copies in tables:
+                    absorption.absorb(copies)

@@ -17,6 +17,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import used_ops
 from gpsimd_compiler.passes.remarks import GENERATED
+from gpsimd_compiler.target import TRN3
 
 
 def new_tile(type: nki.TensorType, name: str) -> nki.AllocOp:
@@ -26,7 +27,14 @@ def new_tile(type: nki.TensorType, name: str) -> nki.AllocOp:
 
 
 def tile_copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
-    if first_partition(dst) == first_partition(src) == 0:
+    """On the Vector Engine where it can be, and else a DMA.
+
+    AWS's architecture guide lets that engine move up to 64 partitions between halves, and up to 32
+    between quadrants ("Cross-Partition Connectivity"). AWS's library does so with `tensor_copy`.
+    """
+    if dst.rows == src.rows and all(
+        TRN3.legal_start(first_partition(view), view.rows) for view in (dst, src)
+    ):
         # The Scalar Engine, which the compiler might otherwise pick, is not known to keep all bits.
         return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
     return nki.instruction("dma_copy", dst=dst, src=src)

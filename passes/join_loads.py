@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -12,18 +13,19 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.gathers.runs import (
     before_loops,
-    is_movable_copy,
     is_narrow_tile,
     largest_groups,
+    why_fixed,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
 from gpsimd_compiler.passes.joined_copies import with_joined_copies
+from gpsimd_compiler.passes.remarks import mark_merged
 from gpsimd_compiler.passes.select_regions import Offload
 
 
 def _kind(op: Operation) -> Hashable:
     """Equal for narrow loads of integers that differ only in their offsets, or else None."""
-    if not isinstance(op, nki.InstructionOp) or not is_movable_copy(op):
+    if not isinstance(op, nki.InstructionOp) or op.instruction != "dma_copy" or why_fixed(op):
         return None
     dst, src = op.view("dst"), op.view("src")
     if src.buffer.on_chip or src.index is not None or not is_narrow_tile(dst):
@@ -44,6 +46,18 @@ def _widen(trial: Trial, loads: list[nki.InstructionOp]) -> list[nki.Instruction
         pieces.append(type(load).of(load.given_arguments | {"dst": place}))
         trial.put(load, pieces[-1], tile_copy(load.view("dst"), place))
     return pieces
+
+
+def _join(trial: Trial, loads: list[nki.InstructionOp]) -> None:
+    pieces = _widen(trial, loads)
+    if (listed := with_joined_copies(unjoined := trial.listed(), pieces)) is None:
+        trial.release()
+        return
+    lanes = pieces[0].view("dst").lanes
+    for joined in set(listed).difference(unjoined):
+        dst = cast(nki.InstructionOp, joined).view("dst")
+        mark_merged(joined, pieces[dst.offset // lanes :][: dst.lanes // lanes])
+    trial.finish(listed)
 
 
 @dataclass(frozen=True)
@@ -68,7 +82,5 @@ class JoinLoads(ModulePass):
         for kernel in rewritten_kernels(op, self.offload):
             copies = (o for o in before_loops(kernel.body.ops) if isinstance(o, nki.InstructionOp))
             kinds = ((kind, copy) for copy in copies if (kind := _kind(copy)) is not None)
-            for _, loads in largest_groups(kinds, MOST_TRIALS):
-                trial = Trial(kernel, set(loads), self.offload)
-                pieces = _widen(trial, loads)
-                trial.keep_if_faster(with_joined_copies(trial.listed(), pieces))
+            for _, loads in largest_groups(kinds)[:MOST_TRIALS]:
+                _join(Trial(kernel, set(loads), self.offload), loads)

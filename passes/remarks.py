@@ -1,25 +1,46 @@
-"""Recording why instructions were left alone."""
+"""Recording what became of instructions, and why they were left alone."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple, cast
 
 from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Operation
 
 from gpsimd_compiler.assumptions import Unproven
-from gpsimd_compiler.dialects import irregular
+from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import fused_stacks, located
 
 GENERATED = "generated"
 """Marks an op that came with an idiom. It joins no region, and gets no remark."""
 EXPLAINED = "explained"
 """Marks an op that has its remark as part of an idiom. `find-regions` adds none, and drops this."""
+_STANDS_FOR = "stands_for"
 
-PLACED = (
+
+class Objection(NamedTuple):
+    reason: str
+    flag: str | None = None
+    """What would remove it."""
+
+
+PLACED = Objection(
     "the kernel places tiles by hand, and nobody has run a call beside such tiles",
     f"--unproven {Unproven.PLACED_TILES}",
 )
+
+
+def mark_merged(dma: Operation, originals: Sequence[Operation]) -> None:
+    """Records that one DMA does the work of several, and gives it all their source lines."""
+    dma.attributes[_STANDS_FOR] = nki.LiteralAttr(sum(map(stands_for, originals)))
+    dma.location = fused_stacks(op.location for op in originals)
+
+
+def stands_for(op: Operation) -> int:
+    """How many of the user's instructions this one is."""
+    mark = op.attributes.get(_STANDS_FOR)
+    return cast(int, mark.data) if isinstance(mark, nki.LiteralAttr) else 1
 
 
 def decline(
@@ -32,7 +53,7 @@ def decline(
     found: str | None = None,
 ) -> None:
     nested = [inner for op in ops for inner in (op.walk() if op.regions else (op,))]
-    count = sum(not inner.regions and not inner.results for inner in nested)
+    count = sum(stands_for(inner) for inner in nested if not inner.regions and not inner.results)
     remark = irregular.DeclinedOp(count, reason, price, flag)
     if found is not None:
         remark.attributes["found"] = StringAttr(found)

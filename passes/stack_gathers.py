@@ -9,14 +9,17 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.call_sites import tile_copy
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
     before_loops,
     largest_groups,
     row_copy,
     runs,
+    why_fixed,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
+from gpsimd_compiler.passes.remarks import mark_merged
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.target import TRN3
 
@@ -32,8 +35,9 @@ def _starts(run: Sequence[RowCopy]) -> list[int]:
     return starts
 
 
-def _is_short(copy: RowCopy) -> bool:
-    return not copy.is_scatter and copy.tile.rows <= TRN3.partitions // 2
+def _is_candidate(copy: RowCopy) -> bool:
+    is_short = copy.tile.rows <= TRN3.partitions // 2
+    return is_short and not copy.is_scatter and why_fixed(copy.op) is None
 
 
 def _settings(copy: RowCopy) -> dict[str, nki.Argument]:
@@ -42,18 +46,13 @@ def _settings(copy: RowCopy) -> dict[str, nki.Argument]:
 
 def _may_join(run: list[RowCopy], copy: RowCopy) -> bool:
     return (
-        _is_short(copy)
-        and all(_settings(other) == _settings(copy) for other in run)
+        _settings(run[0]) == _settings(copy)
         and _starts([*run, copy])[-1] + copy.tile.rows <= TRN3.partitions
     )
 
 
 def _part(tile: nki.View, start: int, rows: int) -> nki.View:
     return replace(tile, offset=start * tile.lanes).first_rows(rows)
-
-
-def _copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
-    return nki.instruction("tensor_copy", dst=dst, src=src, engine="vector")
 
 
 def _stack(trial: Trial, run: Sequence[RowCopy]) -> None:
@@ -71,10 +70,11 @@ def _stack(trial: Trial, run: Sequence[RowCopy]) -> None:
     for gather, start in zip(run, starts, strict=True):
         op, rows = gather.op, gather.tile.rows
         own = gather.index.reinterpreted(indices.dtype)
-        trial.put(op, _copy(_part(indices, start, rows), own))
+        trial.put(op, tile_copy(_part(indices, start, rows), own))
         if gather is first:
-            trial.put(op, type(op).of(op.given_arguments | {"dst": fetched, "src": table}))
-        trial.put(op, _copy(gather.tile, _part(fetched, start, rows)))
+            trial.put(op, dma := type(op).of(op.given_arguments | {"dst": fetched, "src": table}))
+            mark_merged(dma, [each.op for each in run])
+        trial.put(op, tile_copy(gather.tile, _part(fetched, start, rows)))
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,10 @@ class StackGathers(ModulePass):
 
     GPSIMD spends nearly as long on the descriptors of one index as on those of 128. So the indices
     are copied one below the other into a single column, which is the one layout that NKI documents,
-    and the rows are copied back out. Partitions in between fetch row 0. The DMA still checks every
-    index. With `offload=auto` a tensor's gathers are stacked only if that is faster in the model.
+    and the rows are copied back out. Each gather takes a half or a quadrant of the partitions,
+    between which the Vector Engine can copy. Partitions in between fetch row 0. The DMA still
+    checks every index. With `offload=auto` a tensor's gathers are stacked only if that is faster
+    in the model.
 
     Preconditions: the kernel has a generated call. No index of a stack depends on a row that the
     stack fetches, and nothing writes the tensor between its gathers.
@@ -101,10 +103,10 @@ class StackGathers(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in rewritten_kernels(op, self.offload):
             copies = filter(None, map(row_copy, before_loops(kernel.body.ops)))
-            short = ((copy.rows, copy.op) for copy in copies if _is_short(copy))
-            for rows, gathers in largest_groups(short, MOST_TRIALS):
-                trial = Trial(kernel, set(gathers), self.offload)
-                for run in runs(trial.ops, trial.edges, rows, _may_join):
+            short = ((copy.rows, copy) for copy in copies if _is_candidate(copy))
+            for _, gathers in largest_groups(short)[:MOST_TRIALS]:
+                trial = Trial(kernel, {gather.op for gather in gathers}, self.offload)
+                for run in runs(trial.ops, trial.edges, gathers, _may_join):
                     if len(run) > 1:
                         _stack(trial, run)
-                trial.keep_if_faster()
+                trial.finish()

@@ -51,7 +51,7 @@ def progress() -> Generator[None]:
 
 
 def show_compiled(result: Compilation, folder: Path, as_json: bool) -> None:
-    from gpsimd_compiler.driver.emission import REPORT
+    from gpsimd_compiler.driver.folder import REPORT
     from gpsimd_compiler.report import decisions, summary
 
     warn(result.warnings)
@@ -95,6 +95,7 @@ def show_buckets(result: Buckets, folder: Path, as_json: bool) -> None:
 
 def show_explained(result: Compilation, as_json: bool) -> None:
     from gpsimd_compiler.report import summary
+    from gpsimd_compiler.report.words import merging
 
     warn(result.warnings)
     if as_json:
@@ -102,6 +103,9 @@ def show_explained(result: Compilation, as_json: bool) -> None:
         return
     for region in (*result.sites, *result.declined):
         _print_remark(region)
+    for merged in result.merged_dmas:
+        heading = f"{merged.source}: {merging(merged)}"
+        _print_fields(heading, {"in helpers": merged.innermost_source})
     _print_engines(result)
     _print_chains(result)
     for line in summary(result):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from xdsl.dialects.builtin import ModuleOp
@@ -13,17 +13,18 @@ from gpsimd_compiler.diagnostics import SourceLine
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.driver.emission import REPORT, TRACE, Files
+from gpsimd_compiler.driver.folder import REPORT, TRACE, Files
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls, is_hand_written
 from gpsimd_compiler.passes.analysis.chains import chains
 from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
+from gpsimd_compiler.passes.remarks import stands_for
 from gpsimd_compiler.report.activity import Activity
 from gpsimd_compiler.report.chrome_trace import chrome_trace
 from gpsimd_compiler.report.listings import source_lines
 from gpsimd_compiler.report.page import Region, page
 from gpsimd_compiler.report.places import Places, Stack
-from gpsimd_compiler.results import Chain, Compilation, Declined, ModelledTime, Site
+from gpsimd_compiler.results import Chain, Compilation, Declined, MergedDmas, ModelledTime, Site
 from gpsimd_compiler.target import Timing
 
 _MOST_CHAINS = 5
@@ -100,6 +101,18 @@ def _found(remarks: Sequence[irregular.DeclinedOp]) -> str | None:
     if others and all(op.found == largest for op in remarks):
         return f"{largest}, {len(remarks)} times"
     return f"{largest}, and {others} more" if others else largest
+
+
+def _merged_dmas(kernel: nki.KernelOp, places: Places) -> Iterator[MergedDmas]:
+    """One entry for all of a kind on the same lines."""
+    groups: dict[tuple[str, bool], list[Operation]] = defaultdict(list)
+    for op in kernel.body.ops:
+        if isinstance(op, nki.InstructionOp) and stands_for(op) > 1:
+            groups[_source(places.stacks(op)), op.view("src").index is not None].append(op)
+    for (source, is_gather), ops in groups.items():
+        inner = _innermost({stack for op in ops for stack in places.stacks(op)})
+        kind = "gathers" if is_gather else "loads"
+        yield MergedDmas(source, inner, kind, sum(map(stands_for, ops)), len(ops))
 
 
 def _chains(line: Timeline, timing: Timing, places: Places) -> tuple[Chain, ...]:
@@ -179,6 +192,7 @@ class Findings:
                 for engine in before.tracks
             },
             chains=self._chains,
+            merged_dmas=tuple(_merged_dmas(kernel, self._places)) if offloaded else (),
         )
         issuing = {line for stack, _ in self._instructions for line in stack}
         shown = {

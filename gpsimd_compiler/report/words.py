@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gpsimd_compiler.results import Chain, Compilation, Declined, Simulation, Site
+from gpsimd_compiler.results import Chain, Compilation, Declined, MergedDmas, Simulation, Site
 
 COLUMNS = ("Source", "Instructions", "Found", "Modelled us", "Decision")
 
@@ -56,6 +56,12 @@ def summary(result: Compilation) -> list[str]:
     if result.verified_on:
         lines.append(f"Verified on: {', '.join(result.verified_on)}. Not run on a device.")
     return lines
+
+
+def merging(merged: MergedDmas) -> str:
+    verb = "stacked" if merged.kind == "gathers" else "joined"
+    dmas = "one DMA" if merged.after == 1 else f"{merged.after} DMAs"
+    return f"{merged.before} {merged.kind} {verb} into {dmas}"
 
 
 def chain_engines(chain: Chain) -> str:

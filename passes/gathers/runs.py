@@ -6,18 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.schedule import is_pinned
+from gpsimd_compiler.dialects.nki.schedule import PINNED, is_pinned
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.analysis.dependences import Edges
+from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.target import DTYPE_CODES
 
 _Key = TypeVar("_Key", bound=Hashable)
+_Item = TypeVar("_Item")
 
 _NARROW_BYTES = 64
 """A DMA of such rows spends nearly all its time on descriptors."""
@@ -50,13 +51,18 @@ class RowCopy:
     is_scatter: bool
 
 
-def is_movable_copy(op: Operation) -> bool:
-    """Whether it is a DMA that converts nothing, skips nothing, and that no schedule names."""
-    if not isinstance(op, nki.InstructionOp) or op.instruction != "dma_copy" or is_pinned(op):
-        return False
-    arguments, dtype = op.arguments, op.view("dst").dtype
-    is_plain = arguments["name"] is None and arguments["oob_mode"] != "skip"
-    return is_plain and dtype == op.view("src").dtype and dtype in DTYPE_CODES
+def why_fixed(dma: nki.InstructionOp) -> str | None:
+    """Why other instructions cannot take the place of this `dma_copy`, if they cannot."""
+    dtype = dma.view("dst").dtype
+    if is_pinned(dma):
+        return PINNED
+    if dma.arguments["name"] is not None:
+        return "a DMA has a name, by which a schedule may refer to it"
+    if dma.arguments["oob_mode"] == "skip":
+        return "these DMAs skip the indices that are out of bounds"
+    if dtype != dma.view("src").dtype:
+        return "these DMAs convert their rows to another type"
+    return None if dtype in DTYPE_CODES else f"a call cannot take tiles of {dtype}"
 
 
 def is_narrow_tile(view: nki.View) -> bool:
@@ -67,7 +73,7 @@ def is_narrow_tile(view: nki.View) -> bool:
 
 
 def row_copy(op: Operation) -> RowCopy | None:
-    if not isinstance(op, nki.InstructionOp) or not is_movable_copy(op):
+    if not isinstance(op, nki.InstructionOp) or op.instruction != "dma_copy":
         return None
     dst, src = op.view("dst"), op.view("src")
     table, tile = (src, dst) if dst.buffer.on_chip else (dst, src)
@@ -91,50 +97,57 @@ def before_loops(ops: Iterable[Operation]) -> Iterator[Operation]:
 
 
 def largest_groups(
-    keyed: Iterable[tuple[_Key, nki.InstructionOp]], most: int
-) -> list[tuple[_Key, list[nki.InstructionOp]]]:
-    """The ops of each key that has two or more."""
-    groups: dict[_Key, list[nki.InstructionOp]] = defaultdict(list)
-    for key, op in keyed:
-        groups[key].append(op)
+    keyed: Iterable[tuple[_Key, _Item]],
+) -> list[tuple[_Key, list[_Item]]]:
+    """The items of each key that has two or more, the longest list first."""
+    groups: dict[_Key, list[_Item]] = defaultdict(list)
+    for key, item in keyed:
+        groups[key].append(item)
     several = (group for group in groups.items() if len(group[1]) > 1)
-    return sorted(several, key=lambda group: -len(group[1]))[:most]
+    return sorted(several, key=lambda group: -len(group[1]))
 
 
 def runs(
     ops: Sequence[Operation],
     edges: Sequence[Edges],
-    rows: Rows,
+    copies: Sequence[RowCopy],
     may_join: Callable[[list[RowCopy], RowCopy], bool],
-) -> Iterator[list[RowCopy]]:
-    """Copies of these rows, in order, none of whose operands needs a result of its own run.
+) -> list[list[RowCopy]]:
+    """Sorts copies of the same rows into runs, whose operands need results only of earlier runs.
 
-    Nothing else writes the tensor within a run, and nothing else reads it after a run's scatter.
-    `may_join` is asked before a copy is added to a run, even to an empty one.
+    A gather joins the first run that it can. So where each tile follows links through a table, the
+    first hops of all tiles form one run, and the second hops the next. Nothing else writes the
+    tensor within a run, and nothing else reads it after a run's scatter.
     """
-    run, has_scatter = list[RowCopy](), False
-    gathers, later = set[int](), set[int]()  # `later` must wait for what the gathers fetch.
-    for step, op in enumerate(before_loops(ops)):
-        copy, own = row_copy(op), edges[step]
-        if copy is not None and copy.rows != rows:
-            copy = None
-        if copy is None:
-            effects = _effects_on(op, rows.tensor)
-            ends = bool(effects) and (has_scatter or effects != {nki.Effect.READ})
-        else:
-            needed = {w for read in own.reads if read.view.buffer.on_chip for w in read.writers}
-            ends = bool(needed & gathers or needed & later) or not may_join(run, copy)
-        if ends and run:
-            yield run
-            run, has_scatter, gathers, later = [], False, set[int](), set[int]()
-        if copy is not None and (run or may_join(run, copy)):
-            run.append(copy)
-            has_scatter |= copy.is_scatter
-            gathers |= set() if copy.is_scatter else {step}
-        elif own.predecessors & later or (own.after_writes | own.overwrites_writes) & gathers:
-            later.add(step)
-    if run:
-        yield run
+    own_copy = {cast(Operation, copy.op): copy for copy in copies}
+    found, has_scatter = list[list[RowCopy]](), False
+    first_open = 0
+    # For each step, how many runs must be over before it has read its operands, and has written.
+    read_after, written_after = list[int](), list[int]()
+    for op, own in zip(before_loops(ops), edges, strict=False):
+        waits = [written_after[step] for step in own.after_writes | own.overwrites_writes]
+        depth = max([0, *waits, *(read_after[step] for step in own.overwrites_reads)])
+        if (copy := own_copy.get(op)) is None:
+            effects = _effects_on(op, copies[0].rows.tensor)
+            if bool(effects) and (has_scatter or effects != {nki.Effect.READ}):
+                first_open, has_scatter = len(found), False
+            read_after.append(depth)
+            written_after.append(depth)
+            continue
+        writers = {w for read in own.reads if read.view.buffer.on_chip for w in read.writers}
+        needed = max((written_after[step] for step in writers - {NOBODY}), default=0)
+        number = max(needed, first_open, len(found) - 1 if copy.is_scatter else 0)
+        while number < len(found) and not may_join(found[number], copy):
+            first_open = number = number + 1
+        is_new = number == len(found)
+        if copy.is_scatter or has_scatter:
+            # No later copy may join a run that staged the table before this scatter was stored.
+            first_open, has_scatter = number, copy.is_scatter or not is_new
+        found += [[]] if is_new else []
+        found[number].append(copy)
+        read_after.append(needed)
+        written_after.append(needed if copy.is_scatter else max(number + 1, depth))
+    return found
 
 
 def _effects_on(op: Operation, tensor: SSAValue) -> set[nki.Effect]:

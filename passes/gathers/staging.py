@@ -13,7 +13,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.call_sites import keep_inputs_alive, tile_copy
 from gpsimd_compiler.passes.gathers.runs import RowCopy, Rows
 from gpsimd_compiler.passes.gathers.trial import Trial
-from gpsimd_compiler.target import TRN3
+from gpsimd_compiler.target import TRN3, Target
 
 _STAGED_ROW_BYTES = 2048
 """A DMA is near its full rate with so much for each partition."""
@@ -25,6 +25,15 @@ def _staged_shape(rows: Rows) -> tuple[int, int]:
     short = (n for n in heights if rows.elements // n * rows.dtype.size <= _STAGED_ROW_BYTES)
     height = next(short, heights[-1])
     return height, rows.elements // height
+
+
+def fits_stack(target: Target, run: Sequence[RowCopy]) -> bool:
+    """A core has the table, every scatter, and its share of the gathers."""
+    rows, scatters = run[0].rows, sum(copy.is_scatter for copy in run)
+    columns = scatters + -(-(len(run) - scatters) // TRN3.cores)
+    column_bytes = TRN3.partitions * (4 + rows.width * rows.dtype.size)
+    room = min(target.limits.stack_bytes, TRN3.limits.stack_bytes) - target.frame_bytes
+    return rows.elements * rows.dtype.size + columns * column_bytes <= room
 
 
 def idiom_for(run: Sequence[RowCopy]) -> irregular.GatherOp:

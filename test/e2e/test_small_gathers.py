@@ -13,7 +13,6 @@ from xdsl.dialects.builtin import ModuleOp
 from gpsimd_compiler.diagnostics import CheckError
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.irregular.gather import GatherSettings
-from gpsimd_compiler.dialects.module_target import set_target
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.operators import fastest_operator
@@ -22,15 +21,6 @@ from gpsimd_compiler.target import TRN3
 
 LARGE = 20_000
 """Rows of a table that no core can hold."""
-
-
-class WithSlowGathers(Case):
-    """On such a machine, every rewrite that is legal also pays."""
-
-    def module(self):
-        module = super().module()
-        set_target(module, TRN3.with_numbers("slow", {"timing.indirect_issue_ns": 1e5}))
-        return module
 
 
 def program(steps, extent=300, width=1, dtype=np.int32, columns=None, reuse=False, spoil=None):
@@ -64,7 +54,7 @@ def program(steps, extent=300, width=1, dtype=np.int32, columns=None, reuse=Fals
                     table.ap([[width, rows], [1, count]], first, vector_offset=following)
                 )
             nisa.dma_copy(out[number, :rows, :], tile)
-        # Any region will do: only kernels with a call are rewritten.
+        # Any region will do: gathers are stacked only in a kernel with a call.
         mixed = nl.ndarray((1, 1), nl.int32, nl.shared_hbm)
         nisa.dma_copy(mixed, scalar(nl.load(indices[:1, :1]), nl.bitwise_xor, 5))
         return out, mixed, table
@@ -80,7 +70,7 @@ def program(steps, extent=300, width=1, dtype=np.int32, columns=None, reuse=Fals
     }
     if spoil is not None:
         spoil(indices)
-    return Offloaded(WithSlowGathers(kernel, inputs)).check()
+    return Offloaded(Case(kernel, inputs)).check()
 
 
 def indirect_dmas(result):
@@ -139,7 +129,7 @@ def test_another_access_to_the_table_ends_a_call(between):
     assert len({call.callee for call in result.calls if "in a table" in call.found}) == 1
 
 
-def test_a_table_that_no_core_holds_and_a_kernel_without_calls_keep_their_dmas():
+def test_a_table_that_no_core_holds_and_offload_never_keep_their_dmas():
     result = program(HISTORY, extent=LARGE)
     assert indirect_dmas(result) == len(HISTORY)
     assert indirect_dmas(Offloaded(program(HISTORY).case, "never")) == len(HISTORY)
