@@ -91,7 +91,9 @@ class _Integers:
         if type(op) in _EXTREMES:
             signed, unsigned, function = _EXTREMES[type(op)]
             return self._combined(unsigned if dtype.is_unsigned else signed, function, *parts)
-        if type(op) in _ARITHMETIC and all(part.is_exact for part in parts):
+        # Adding zero rounds nothing, however large the other side is.
+        adds_zero = not isinstance(op, arith.MulfOp) and parts[-1].bounds == (0, 0)
+        if type(op) in _ARITHMETIC and (adds_zero or all(part.is_exact for part in parts)):
             return self._combined(*_ARITHMETIC[type(op)], *parts)
         return None
 

@@ -137,6 +137,28 @@ def drop_round_trip(op: Operation, builder: BodyBuilder) -> SSAValue | None:
     return inner.input if tests_truth and builder.ranges.uniform(op.operands[1]) == 0 else None
 
 
+def _comparison(value: SSAValue) -> arith.CmpiOp | None:
+    """The one whose result this is, as 0 or 1."""
+    truth = value.owner.input.owner if isinstance(value.owner, arith.ExtUIOp) else None
+    return truth if isinstance(truth, arith.CmpiOp) else None
+
+
+def merge_range_test(op: Operation, builder: BodyBuilder) -> SSAValue | None:
+    """`(x >= 0) * (x < n)` is one unsigned comparison, if `n` is not negative."""
+    if not isinstance(op, arith.MuliOp | arith.AndIOp):
+        return None
+    left, right = _comparison(op.lhs), _comparison(op.rhs)
+    if left is None or right is None or left.lhs is not right.lhs:
+        return None
+    low, high = (left, right) if predicate(left) == "sge" else (right, left)
+    if predicate(low) != "sge" or builder.ranges.uniform(low.rhs) != 0:
+        return None
+    if predicate(high) not in ("slt", "sle") or builder.ranges.integer(high.rhs).signed[0] < 0:
+        return None
+    test = builder.add(arith.CmpiOp(high.lhs, high.rhs, "u" + predicate(high)[1:]))
+    return builder.resize(test, width(op.result))
+
+
 INTEGER_RULES = (
     fold_known_value,
     move_constant_right,
@@ -149,4 +171,5 @@ INTEGER_RULES = (
     decide_select,
     drop_proven_check,
     drop_round_trip,
+    merge_range_test,
 )

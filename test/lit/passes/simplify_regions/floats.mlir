@@ -90,3 +90,19 @@ irregular.map @magic tiles [8] (%x: int32[1] in [0, 1000]) -> (int32[1]) {
 // CHECK-NEXT:    %a = arith.mulf %f, %half : f32
 // CHECK-NEXT:    %r = irregular.round %a
 // CHECK-NEXT:    irregular.yield %r : i32
+
+// -----
+
+// Taking 0 away rounds nothing more, and the clamp leaves only integers that were not rounded.
+irregular.map @minus_zero tiles [8] (%x: int32[1] in [0, 99999999]) -> (int32[1]) {
+  %f = arith.sitofp %x : i32 to f32
+  %zero = arith.constant 0.0 : f32
+  %last = arith.constant 999.0 : f32
+  %a = arith.subf %f, %zero : f32
+  %b = arith.minimumf %a, %last : f32
+  %r = irregular.round %b
+  irregular.yield %r : i32
+}
+// CHECK-LABEL: irregular.map @minus_zero tiles
+// CHECK-NOT:     f32
+// CHECK:         arith.minsi %x

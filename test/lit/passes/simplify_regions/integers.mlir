@@ -176,3 +176,33 @@ irregular.map @mask_of_lost_bits tiles [8] (%x: int32[1]) -> (int32[1]) {
   %r = arith.shli %byte, %count : i32
   irregular.yield %r : i32
 }
+
+// -----
+
+// A negative number is a large one without its sign.
+irregular.map @range_test tiles [8] (%x: int32[1], %n: int32[1] in [0, 99]) -> (int32[1]) {
+  %zero = arith.constant 0 : i32
+  %above = arith.cmpi sge, %x, %zero : i32
+  %below = arith.cmpi slt, %x, %n : i32
+  %a = arith.extui %above : i1 to i32
+  %b = arith.extui %below : i1 to i32
+  %r = arith.muli %b, %a : i32
+  irregular.yield %r : i32
+}
+// CHECK-LABEL: irregular.map @range_test tiles
+// CHECK-NEXT:    [[INSIDE:%.*]] = arith.cmpi ult, %x, %n : i32
+// CHECK-NEXT:    %r = arith.extui [[INSIDE]] : i1 to i32
+
+// -----
+
+irregular.map @closed_range_test tiles [8] (%x: int32[1], %n: int32[1] in [0, 99]) -> (int32[1]) {
+  %zero = arith.constant 0 : i32
+  %above = arith.cmpi sge, %x, %zero : i32
+  %below = arith.cmpi sle, %x, %n : i32
+  %a = arith.extui %above : i1 to i32
+  %b = arith.extui %below : i1 to i32
+  %r = arith.andi %a, %b : i32
+  irregular.yield %r : i32
+}
+// CHECK-LABEL: irregular.map @closed_range_test tiles
+// CHECK-NEXT:    arith.cmpi ule, %x, %n : i32

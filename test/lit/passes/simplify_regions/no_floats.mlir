@@ -70,3 +70,13 @@ irregular.map @low_magic tiles [8] (%x: int32[1] in [-1, 1000]) -> (float32[1]) 
   %r = arith.addf %a, %magic : f32
   irregular.yield %r : f32
 }
+
+// -----
+
+// 2^24 + 1 is rounded before the 1 is taken away.
+irregular.map @minus_one tiles [8] (%x: int32[1] in [0, 16777217]) -> (float32[1]) {
+  %f = arith.sitofp %x : i32 to f32
+  %one = arith.constant 1.0 : f32
+  %r = arith.subf %f, %one : f32
+  irregular.yield %r : f32
+}

@@ -128,3 +128,16 @@ irregular.map @mask_of_a_kept_bit tiles [8] (%x: int32[1]) -> (int32[1]) {
   %r = arith.shli %byte, %count : i32
   irregular.yield %r : i32
 }
+
+// -----
+
+// Without its sign, an end of -1 would let everything in.
+irregular.map @negative_end tiles [8] (%x: int32[1], %n: int32[1] in [-1, 99]) -> (int32[1]) {
+  %zero = arith.constant 0 : i32
+  %above = arith.cmpi sge, %x, %zero : i32
+  %below = arith.cmpi slt, %x, %n : i32
+  %a = arith.extui %above : i1 to i32
+  %b = arith.extui %below : i1 to i32
+  %r = arith.muli %a, %b : i32
+  irregular.yield %r : i32
+}
