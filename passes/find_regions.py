@@ -19,7 +19,7 @@ from gpsimd_compiler.passes.analysis.effort import MINOR, skimmed, without_minor
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
-from gpsimd_compiler.passes.analysis.regions import grow_regions
+from gpsimd_compiler.passes.analysis.regions import bare_checks, grow_regions
 from gpsimd_compiler.passes.remarks import EXPLAINED, GENERATED, PLACED, decline
 
 _AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
@@ -35,18 +35,27 @@ _Objection = tuple[str, str | None]
 """A reason, and the flag that would remove it."""
 
 
+def _passes_on(ranges: KernelRanges, step: int) -> bool:
+    """Whether it takes one tile to another. What combines many would join all their regions."""
+    is_unary = nki.is_instruction(ranges.ops[step], "tensor_copy", "tensor_scalar")
+    return is_unary and ranges.facts[step].obstacle is None
+
+
 def _objections(
     kernel: nki.KernelOp, ranges: KernelRanges, trim: bool
 ) -> dict[int, _Objection | None]:
     """For each live instruction that computes something, why it must stay, if it must."""
-    live = live_steps([not writes_only_tiles(op) for op in ranges.ops], ranges.edges)
+    checks = bare_checks(ranges)
+    roots = [step in checks or not writes_only_tiles(op) for step, op in enumerate(ranges.ops)]
+    live = live_steps(roots, ranges.edges)
     loops = [step for step, op in enumerate(ranges.ops) if isinstance(op, nki.LoopOp)]
     is_placed, is_reversed = places_tiles(kernel), has_backward_edge(kernel)
     objections: dict[int, _Objection | None] = {}
     for step in sorted(live):
-        if GENERATED in ranges.ops[step].attributes:
+        facts, writers = ranges.facts[step], ranges.edges[step].after_writes
+        is_first = not any(w in objections and objections[w] is None for w in writers)
+        if GENERATED in ranges.ops[step].attributes and (is_first or not _passes_on(ranges, step)):
             continue
-        facts = ranges.facts[step]
         if (function := guessed_function(ranges.ops[step])) is not None:
             caveat = "" if function in PRINTED_AS_CALLS else _OUR_CHOICE
             objections[step] = (_GUESSED.format(function) + caveat, None)
@@ -56,8 +65,6 @@ def _objections(
                 flag = obstacle.assumption and f"--assume {obstacle.assumption}"
                 objections[step] = (obstacle.reason, flag)
             continue
-        writers = ranges.edges[step].after_writes
-        is_first = not any(w in objections and objections[w] is None for w in writers)
         if is_first and facts.is_constant:
             continue
         if loops and step > loops[0]:
@@ -86,6 +93,8 @@ class FindRegions(ModulePass):
     in range. No path leaves a region and re-enters it, so each could move to a single point.
     With `trim`, integer arithmetic that would need soft-float stays outside where it would be the
     first thing that a region does. So does every instruction that is marked `stays`.
+    A region also takes over the copies that hand its results to an idiom's call, and the bounds
+    check of a gather from a frozen table whose rows nothing reads.
     In a long kernel, `trim` also leaves out the regions that are too small to price.
 
     Preconditions: an `nki.kernel` with no marks yet.

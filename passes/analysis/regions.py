@@ -49,6 +49,14 @@ def direct_writers(ranges: KernelRanges, read: Read, among: set[int]) -> set[int
     return set() if SEVERAL in lost else aligned - lost
 
 
+def bare_checks(ranges: KernelRanges) -> set[int]:
+    """The gathers from frozen tables that are left only because an index may be out of bounds."""
+    gathers = {step for step, facts in enumerate(ranges.facts) if facts.table is not None}
+    return (
+        gathers.difference(*(edges.after_writes for edges in ranges.edges)) if gathers else gathers
+    )
+
+
 @dataclass(eq=False)
 class _Region:
     depth: int
@@ -79,6 +87,7 @@ class _Growth:
         # The least depth of whatever must come before a step's reads, and before its writes.
         self._read_depth: dict[int, int] = {}
         self._write_depth: dict[int, int] = {}
+        self._checks, self._latest_depth = bare_checks(ranges), 0
         self.region_of: dict[int, _Region] = {}
         for step in reversed(range(len(ranges.ops))):
             if not isinstance(ranges.ops[step], nki.AllocOp):
@@ -107,6 +116,10 @@ class _Growth:
         if step not in self._candidates:
             self._read_depth[step] = self._write_depth[step] = max(stored, reused)
             return
+        if step in self._checks:
+            # No reader gives it a depth, and more is always safe. It belongs to the work after it.
+            depth = max(depth, self._latest_depth)
+        self._latest_depth = depth
         self._read_depth[step], self._write_depth[step] = max(depth, reused), stored
         self._join(step, depth, [self.region_of[s] for s in sorted(joined)])
 
@@ -161,11 +174,17 @@ def _absorb_constants(ranges: KernelRanges, region_of: dict[int, _Region]) -> No
 
 
 def grow_regions(ranges: KernelRanges, candidates: set[int]) -> list[list[int]]:
-    """The steps of each region in program order. Regions that only copy are left out."""
+    """The steps of each region in program order. Those that only copy or check are left out."""
     if not candidates:
         return []
     region_of = _Growth(ranges, candidates).region_of
     computing = {region for step, region in region_of.items() if _computes(ranges, step)}
+    computing &= {
+        region_of.get(writer)
+        for reader, edges in enumerate(ranges.edges)
+        for writer in edges.after_writes
+        if region_of.get(writer) is not region_of.get(reader)
+    }
     _absorb_constants(ranges, region_of)
     return sorted(sorted(region.steps) for region in computing)
 

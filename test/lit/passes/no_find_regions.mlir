@@ -76,3 +76,18 @@ nki.kernel @after_loop(%x: !nki.tensor<int32[8, 4], hbm>) {
 // CHECK-LABEL: @after_loop
 // CHECK-NOT:   irregular.member
 // CHECK:       irregular.declined 1 "it comes in or after a run-time loop
+
+// -----
+
+// A call needs an output, and a bounds check alone has none.
+nki.kernel @only_a_check(%x: !nki.tensor<int32[8, 1], hbm>, %t: !nki.tensor<int32[3, 1], hbm>) {
+  nki.frozen %t = [7, 1, 4]
+  %a = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %a, data1 = %a, data2 = %a, op = add)
+  nki.dma_copy(dst = %b, src = ap(%t, [[1, 8], [1, 1]], vector_offset = %a below 3 by 4 bytes))
+  nki.return %x
+}
+// CHECK-LABEL: @only_a_check
+// CHECK-NOT:   irregular.member
