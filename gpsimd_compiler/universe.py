@@ -46,6 +46,7 @@ _PASSES = (
     "join-loads",
     "stack-gathers",
     "absorb-gathers",
+    "fuse-scans",
     "schedule-operators",
     "skip-clearing",
 )

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 
 from xdsl.dialects import arith, memref, scf
 from xdsl.dialects.builtin import IndexType, IntegerType, i32
 from xdsl.ir import Block, Region, SSAValue
 from xdsl.rewriter import InsertPoint
 
-from gpsimd_compiler.dialects import gpsimd, irregular
+from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import Pack
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.passes.analysis.blocking import Blocking, LoopShape
@@ -20,22 +20,51 @@ Compute = Callable[[LoopBuilder, StageLoops, Buffers, SSAValue], None]
 """Builds the work on one block, given its buffers and its number of rows."""
 
 
+class Sequel:
+    """What an operator does with its results while a core still has them. By default, nothing."""
+
+    dropped: Container[int] = ()
+    """The packs of results that need no tile, since nothing else reads them."""
+    outs: Sequence[nki.TensorType] = ()
+    """Its own tiles, which follow the map's."""
+
+    def open(self, builder: LoopBuilder, tiles: Sequence[SSAValue]) -> None:
+        """On every core, before the first fetch."""
+
+    def read(self, buffers: Buffers, first: SSAValue, begin: SSAValue, end: SSAValue) -> None:
+        """The buffers start with the unit `first`. Those from `begin` to `end` are this core's."""
+
+    def close(self) -> None:
+        """On every core, after the last block."""
+
+
 class OperatorBuilder:
     """Builds one operator: each core walks its share block by block."""
 
     def __init__(
-        self, region: irregular.MapOp, stages: Stages, blocks: Blocking, compute: Compute
+        self,
+        region: irregular.MapOp,
+        stages: Stages,
+        blocks: Blocking,
+        compute: Compute,
+        sequel: Sequel | None = None,
     ) -> None:
-        self._region, self._blocks, self._compute = region, blocks, compute
-        ins, outs = (
-            [pack.tile_type(region) for pack in side] for side in (stages.ins, stages.outs)
-        )
+        self._region, self._blocks, self._compute, self._sequel = region, blocks, compute, sequel
+        rest = sequel or Sequel()
+        flushed = [number for number in range(len(stages.outs)) if number not in rest.dropped]
+        ins = [pack.tile_type(region) for pack in stages.ins]
+        outs = [*(stages.outs[number].tile_type(region) for number in flushed), *rest.outs]
         self.operator = located(gpsimd.OperatorOp.empty(region.symbol, ins, outs), region.location)
         self._builder = builder = LoopBuilder(InsertPoint.at_end(self.operator.body.block))
         builder.location = region.location
 
-        self._ins = self._allocate("in", stages.ins, self.operator.ins)
-        self._outs = self._allocate("out", stages.outs, self.operator.outs)
+        self._local = {
+            (side, number): self._allocate(side, pack)
+            for side, packs in (("in", stages.ins), ("out", stages.outs))
+            for number, pack in enumerate(packs)
+        }
+        self._ins = self._ports("in", dict(enumerate(stages.ins)), self.operator.ins)
+        self._outs = self._ports("out", {n: stages.outs[n] for n in flushed}, self.operator.outs)
         self._work = None
         if stages.work_width:
             shape = [blocks.rows_per_block, stages.work_width]
@@ -44,6 +73,7 @@ class OperatorBuilder:
         self._begin, self._end = share.begin, share.end
         share.begin.name_hint, share.end.name_hint = "share", "end"
         self._loops = StageLoops(builder, InsertPoint.before(share))
+        rest.open(builder, self.operator.outs[len(flushed) :])
 
         # A core with no share must not queue a copy of nothing.
         with builder.only_if(builder.add(arith.CmpiOp(self._begin, self._end, "ult"))):
@@ -57,19 +87,26 @@ class OperatorBuilder:
                 self._compute_and_flush(first, builder.index(0))
             else:
                 self._pipeline(ticket)
+            if sequel is None:
+                builder.insert(gpsimd.WaitOp())
+        if sequel is not None:
+            sequel.close()
             builder.insert(gpsimd.WaitOp())
 
-    def _allocate(
-        self, side: str, packs: Sequence[Pack], tiles: Sequence[SSAValue]
+    def _allocate(self, side: str, pack: Pack) -> SSAValue:
+        shape = [self._blocks.buffers, self._blocks.rows_per_block, pack.width]
+        memory = memref.AllocaOp.get(IntegerType(pack.dtype.bits), shape=shape)
+        name = side if pack.dtype.size == 4 else f"{side}{pack.dtype.bits}bit"
+        return self._builder.add(memory, name)
+
+    def _ports(
+        self, side: str, packs: Mapping[int, Pack], tiles: Sequence[SSAValue]
     ) -> list[tuple[Pack, SSAValue, SSAValue]]:
-        allocated: list[tuple[Pack, SSAValue, SSAValue]] = []
-        for pack, tile in zip(packs, tiles, strict=True):
-            name = side if pack.dtype.size == 4 else f"{side}{pack.dtype.bits}bit"
-            shape = [self._blocks.buffers, self._blocks.rows_per_block, pack.width]
-            memory = memref.AllocaOp.get(IntegerType(pack.dtype.bits), shape=shape)
-            tile.name_hint = f"{name}_tile"
-            allocated.append((pack, tile, self._builder.add(memory, name)))
-        return allocated
+        """Each pack that is copied, with its tile and its local buffer."""
+        ports = [(packs[n], t, self._local[side, n]) for n, t in zip(packs, tiles, strict=False)]
+        for _, tile, memory in ports:
+            tile.name_hint = f"{memory.name_hint}_tile"
+        return ports
 
     def _units_from(self, unit: SSAValue) -> SSAValue:
         builder, most = self._builder, self._builder.index(self._blocks.units_per_block)
@@ -107,18 +144,18 @@ class OperatorBuilder:
             if blocks.rows_per_unit > 1:
                 rows = builder.binary(arith.MuliOp, rows, builder.index(blocks.rows_per_unit))
             rows.name_hint = "rows"
-        buffers = {
-            (name, number): Buffer(memory, [slot])
-            for name, side in (("in", self._ins), ("out", self._outs))
-            for number, (_, _, memory) in enumerate(side)
-        }
+        buffers = {key: Buffer(memory, [slot]) for key, memory in self._local.items()}
         if self._work is not None:
             buffers[WORK] = Buffer(self._work)
         self._compute(builder, self._loops, buffers, rows)
         if blocks.overlaps:
             self._flush_share(unit)
-        else:
+        elif self._outs:
             self._copy(gpsimd.FlushOp, self._outs, unit, slot)
+        if self._sequel is not None:
+            end = builder.binary(arith.AddiOp, unit, self._units_from(unit))
+            own = (self._begin, self._end) if blocks.overlaps else (unit, end)
+            self._sequel.read(buffers, unit, *own)
 
     def _flush_share(self, first: SSAValue) -> None:
         """Of a block that starts at `first`, only the partitions that are this core's."""
@@ -167,7 +204,11 @@ class OperatorBuilder:
 
 
 def build_operator(
-    region: irregular.MapOp, stages: Stages, blocks: Blocking, shapes: Sequence[LoopShape]
+    region: irregular.MapOp,
+    stages: Stages,
+    blocks: Blocking,
+    shapes: Sequence[LoopShape],
+    sequel: Sequel | None = None,
 ) -> gpsimd.OperatorOp:
     """It is in no module, and the map stays as it is."""
 
@@ -175,4 +216,4 @@ def build_operator(
         for stage, shape in zip(stages.stages, shapes, strict=True):
             loops.build(stage, shape, buffers, rows)
 
-    return OperatorBuilder(region, stages, blocks, compute).operator
+    return OperatorBuilder(region, stages, blocks, compute, sequel).operator

@@ -11,6 +11,7 @@ from gpsimd_compiler.passes.drop_unread_lanes import DropUnreadLanes
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.find_regions import FindRegions
 from gpsimd_compiler.passes.forward_scratch import ForwardScratch
+from gpsimd_compiler.passes.fuse_scans import FuseScans
 from gpsimd_compiler.passes.insert_calls import InsertCalls
 from gpsimd_compiler.passes.join_loads import JoinLoads
 from gpsimd_compiler.passes.lift_regions import LiftRegions
@@ -68,6 +69,7 @@ def rewriting_passes(offload: Offload) -> tuple[ModulePass, ...]:
         JoinLoads(offload),
         StackGathers(offload),
         AbsorbGathers(offload),
+        FuseScans(offload),
         ScheduleOperators(),
         SkipClearing(),
     )

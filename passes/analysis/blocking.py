@@ -70,20 +70,26 @@ class LoopShape(NamedTuple):
     """Of the inner loop."""
 
 
-def _rows_that_fit(stages: Stages, target: Target, buffers: int) -> int:
+def _rows_that_fit(stages: Stages, target: Target, buffers: int, reserved: int) -> int:
     """How many rows a block may have, within the stack."""
     copied = sum(pack.slot_bytes for pack in (*stages.ins, *stages.outs))
     spills = 4 * max(len(stage.ops) + len(stage.loads) for stage in stages.stages)
     # The runners give a core no more than a trn3 has.
     stack = int(min(target.limits.stack_bytes, TRN3.limits.stack_bytes))
-    return max(0, stack - target.frame_bytes - spills) // (buffers * copied + 4 * stages.work_width)
+    room = max(0, stack - target.frame_bytes - spills - reserved)
+    return room // (buffers * copied + 4 * stages.work_width)
 
 
-def blockings(region: irregular.MapOp, stages: Stages, target: Target) -> list[Blocking]:
-    """Largest blocks first. There are none if not even one row fits the stack, or one copy."""
+def blockings(
+    region: irregular.MapOp, stages: Stages, target: Target, reserved: int = 0
+) -> list[Blocking]:
+    """Largest blocks first. There are none if not even one row fits the stack, or one copy.
+
+    `reserved` bytes of the stack are for something else.
+    """
     packs, slots = (*stages.ins, *stages.outs), region.slots
     longest = min(target.copy_row_bytes // pack.slot_bytes for pack in packs)
-    alone, paired = (_rows_that_fit(stages, target, buffers) for buffers in (1, 2))
+    alone, paired = (_rows_that_fit(stages, target, buffers, reserved) for buffers in (1, 2))
     if min(longest, paired) < 1:
         return []
     rows, partitions = region.partitions * slots, -(-region.partitions // target.cores)

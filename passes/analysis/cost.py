@@ -19,7 +19,7 @@ from gpsimd_compiler.passes.operator_builder import OperatorBuilder, build_opera
 from gpsimd_compiler.passes.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
 from gpsimd_compiler.target import Target
 
-__all__ = ["OperatorCost", "Schedule", "fastest_schedule", "operator_cost"]
+__all__ = ["OperatorCost", "Schedule", "fastest_among", "fastest_schedule", "operator_cost"]
 
 _WORTHWHILE = 0.01
 """The share of the time that more code or more copies must save."""
@@ -116,11 +116,18 @@ class _Search:
         return best, tuple(self._shape(stage, best) for stage in self._stages.stages)
 
 
+def fastest_among(
+    region: irregular.MapOp, stages: Stages, candidates: list[Blocking]
+) -> tuple[Blocking, tuple[LoopShape, ...]]:
+    """`candidates` are in the order of `blockings`."""
+    return _Search(region, stages, target_of(region)).best(candidates)
+
+
 def _search(region: irregular.MapOp, target: Target) -> Schedule | None:
     stages = Stages(region)
     if not (candidates := blockings(region, stages, target)):
         return None
-    blocks, shapes = _Search(region, stages, target).best(candidates)
+    blocks, shapes = fastest_among(region, stages, candidates)
     operator = build_operator(region, stages, blocks, shapes)
     return Schedule(blocks, shapes, estimate(operator, target))
 

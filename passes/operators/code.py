@@ -108,23 +108,12 @@ def _expecting(op: Operation, name: str, number: float | None) -> None:
         op.attributes[name] = FloatAttr(float(number), f64)
 
 
-class Code:
-    """The operator for an idiom. `trips`, `taken` and `expected` only inform the estimate."""
+class Fragment:
+    """Part of an operator. `trips`, `taken` and `expected` only inform the estimate."""
 
-    def __init__(self, idiom: irregular.IdiomOp, tile_names: Sequence[str]) -> None:
-        self._operator = gpsimd.OperatorOp.empty(idiom.symbol, idiom.ins, idiom.outs)
-        block = located(self._operator, idiom.location).body.block
-        self.builder = LoopBuilder(InsertPoint.at_end(block))
-        self.builder.location = idiom.location
-        for tile, name in zip(block.args, tile_names, strict=True):
-            tile.name_hint = name
-        self.tiles = [Tile(self.builder, tile) for tile in block.args]
-        """The inputs, then the outputs."""
-        self.core = Word(self.builder, self.builder.add(gpsimd.CoreOp(), "core"))
-
-    def finish(self) -> gpsimd.OperatorOp:
-        region_dce(self._operator.body)
-        return self._operator
+    def __init__(self, builder: LoopBuilder) -> None:
+        self.builder = builder
+        self.core = Word(builder, builder.add(gpsimd.CoreOp(), "core"))
 
     def word(self, number: Number) -> Word:
         return Word(self.builder, word_value(self.builder, number))
@@ -171,6 +160,31 @@ class Code:
         self.builder.insert(loop)
         with self.builder.inside(body):
             yield Word(self.builder, body.args[0])
+
+    @contextmanager
+    def share(self, count: int, cores: int) -> Generator[tuple[Number, Number]]:
+        """The first of this core's items and their number, unless it has none."""
+        each = -(-count // cores)
+        if cores == 1:
+            yield 0, count
+        elif count % cores == 0:
+            yield self.core * each, each
+        else:
+            first = (self.core * each).named("first")
+            with self.when(first < count, taken=1):
+                yield first, (count - first).min(each).named("own")
+
+    @contextmanager
+    def parts(
+        self, name: str, total: Number, most: int, step: int
+    ) -> Generator[tuple[Number, Number]]:
+        """The start and size of each `step` of `total`, which is at most `most`."""
+        if step >= most:
+            yield 0, total
+            return
+        with self.loop(name, 0, total, step, trips=-(-most // step)) as start:
+            is_even = isinstance(total, int) and total % step == 0
+            yield start, step if is_even else (total - start).min(step)
 
     @contextmanager
     def repeat(self, condition: Callable[[], Flag], *, trips: float) -> Generator[None]:
@@ -234,3 +248,22 @@ class Code:
     def fail(self) -> None:
         """Reports an index that is out of bounds, and goes on."""
         self.builder.insert(gpsimd.FailOp())
+
+
+class Code(Fragment):
+    """The whole operator for an idiom."""
+
+    def __init__(self, idiom: irregular.IdiomOp, tile_names: Sequence[str]) -> None:
+        self._operator = gpsimd.OperatorOp.empty(idiom.symbol, idiom.ins, idiom.outs)
+        block = located(self._operator, idiom.location).body.block
+        builder = LoopBuilder(InsertPoint.at_end(block))
+        builder.location = idiom.location
+        super().__init__(builder)
+        for tile, name in zip(block.args, tile_names, strict=True):
+            tile.name_hint = name
+        self.tiles = [Tile(builder, tile) for tile in block.args]
+        """The inputs, then the outputs."""
+
+    def finish(self) -> gpsimd.OperatorOp:
+        region_dce(self._operator.body)
+        return self._operator

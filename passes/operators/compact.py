@@ -14,12 +14,12 @@ from typing import NamedTuple
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.compact import CompactOp, CompactSettings
 from gpsimd_compiler.passes.operators.code import Array, Code, Number, Tile
+from gpsimd_compiler.passes.operators.pair_list import BLANK_WORDS, PairList
 from gpsimd_compiler.passes.operators.words import Word
 from gpsimd_compiler.target import Target
 
 _GROUP = CompactOp.COLUMN_MULTIPLE
 _PER_WORD = 4
-_BLANK_WORDS = 128
 _FEW_LOOKUPS, _FEW_HITS = 2048, 128
 """Up to here, eight cores would save about as much as their scan costs, so one does it all."""
 _BYTES_PER_LOOKUP = 17
@@ -29,7 +29,7 @@ _LONGEST_ROW = 4096
 
 
 def candidates(op: CompactOp, target: Target) -> Iterator[gpsimd.OperatorOp]:
-    room = target.limits.stack_bytes - target.frame_bytes - 4 * _BLANK_WORDS - 256
+    room = target.limits.stack_bytes - target.frame_bytes - 4 * BLANK_WORDS - 256
     most = max(_GROUP, min(_LONGEST_ROW, room // _BYTES_PER_LOOKUP) // _GROUP * _GROUP)
     is_small = math.prod(op.ins[1].shape) <= _FEW_LOOKUPS and op.settings.expected_hits <= _FEW_HITS
     for cores in (1,) if is_small else (1, target.cores):
@@ -73,26 +73,22 @@ class _Compaction:
         self._code = code = Code(op, names[: len(op.ins) + len(op.outs)])
         self._hits = code.array("hits", self._size // _PER_WORD)
         self._rows, self._places = code.array("rows", self._size), code.array("places", self._size)
-        self._found = code.array("found", 2 * self._size)
-        self._blank_words = min(_BLANK_WORDS, op.outs[0].shape[1])
-        self._blank = code.array("blank", self._blank_words)
+        self._list = PairList(code, op, code.tiles[3:], self._size)
 
     def build(self) -> gpsimd.OperatorOp:
         code = self._code
         if self._cores == 1:
             with code.when(code.core.equals(0), taken=1):
-                self._write_blank()
-                self._fill_with_padding()
-                self._report(self._list_blocks(0))
+                self._list.clear(self._list.blank(), self._cores)
+                self._list.report(self._list_blocks(0))
                 code.wait()
         elif (self._height, self._width) == (self._share, self._columns):
             self._list_one_block_each()
         else:
-            self._write_blank()
-            self._fill_with_padding()
-            before, total = self._scan(self._count())
+            self._list.clear(self._list.blank(), self._cores)
+            before, total = self._list.scan(self._count())
             self._list_blocks(before)
-            self._report(total)
+            self._list.report(total)
             code.wait()
         return code.finish()
 
@@ -102,52 +98,22 @@ class _Compaction:
         count = code.variable("count", 0)
         with self._blocks() as block:
             self._fetch_all(block)
-        self._write_blank()
+        blank = self._list.blank()
         code.wait()
-        self._fill_with_padding()
+        self._list.clear(blank, self._cores)
         with self._blocks() as block:
             count.set(self._collect(block))
-        before, total = self._scan(count.get())
-        self._emit(before, count.get())
-        self._report(total)
+        before, total = self._list.scan(count.get())
+        self._list.emit(before, count.get(), self._rate * self._size)
+        self._list.report(total)
         code.wait()
-
-    def _scan(self, count: Word) -> tuple[Word, Word]:
-        # No core may write hits until the padding under them has landed.
-        self._code.wait()
-        return self._code.scan(count)
-
-    @contextmanager
-    def _own(self, partitions: int) -> Generator[tuple[Number, Number]]:
-        """The first of this core's partitions and their number, unless it has none."""
-        code, share = self._code, _ceiling(partitions, self._cores)
-        if self._cores == 1:
-            yield 0, partitions
-        elif partitions % self._cores == 0:
-            yield code.core * share, share
-        else:
-            first = (code.core * share).named("first")
-            with code.when(first < partitions, taken=1):
-                yield first, (partitions - first).min(share).named("own")
-
-    @contextmanager
-    def _parts(
-        self, name: str, total: Number, most: int, step: int
-    ) -> Generator[tuple[Number, Number]]:
-        """The start and size of each `step` of `total`, which is at most `most`."""
-        if step >= most:
-            yield 0, total
-            return
-        with self._code.loop(name, 0, total, step, trips=_ceiling(most, step)) as start:
-            is_even = isinstance(total, int) and total % step == 0
-            yield start, step if is_even else (total - start).min(step)
 
     @contextmanager
     def _blocks(self) -> Generator[_Block]:
         with (
-            self._own(self._partitions) as (first, own),
-            self._parts("top", own, self._share, self._height) as (top, height),
-            self._parts("left", self._columns, self._columns, self._width) as (left, width),
+            self._code.share(self._partitions, self._cores) as (first, own),
+            self._code.parts("top", own, self._share, self._height) as (top, height),
+            self._code.parts("left", self._columns, self._columns, self._width) as (left, width),
         ):
             yield _Block(first + top, left, height, width)
 
@@ -160,22 +126,6 @@ class _Compaction:
         self._fetch(self._hits, self._code.tiles[0], block, _PER_WORD)
         self._fetch(self._rows, self._code.tiles[1], block)
         self._fetch(self._places, self._code.tiles[2], block)
-
-    def _write_blank(self) -> None:
-        step = math.gcd(self._blank_words, 16)
-        with self._code.loop("word", 0, self._blank_words, step) as word:
-            for number in range(step):
-                self._blank[word + number] = self._settings.padding if number % 2 else 0
-
-    def _fill_with_padding(self) -> None:
-        code, (height, width), step = self._code, self._op.outs[0].shape, self._blank_words
-        with (
-            self._own(height) as (first, own),
-            self._parts("column", width, width, step) as (column, words),
-        ):
-            expected = _ceiling(height, self._cores) * width / _ceiling(width, step)
-            place = code.tiles[3].at(first, column)
-            code.copy(place, self._blank.at(pitch=0), words, own, expected=expected)
 
     @contextmanager
     def _groups(self, block: _Block) -> Generator[tuple[Word, list[Word]]]:
@@ -203,7 +153,7 @@ class _Compaction:
             self._fetch_all(block)
             self._code.wait()
             count = self._collect(block)
-            self._emit(position.get(), count)
+            self._list.emit(position.get(), count, self._rate * self._size)
             position.set(position.get() + count)
         return position.get()
 
@@ -222,15 +172,11 @@ class _Compaction:
             trips = self._rate * _GROUP / taken if taken else 1
             with code.repeat(lambda: rest.get().differs(0), trips=trips):
                 skipped = rest.get().leading_zeros().named("skipped")
-                end.set(self._append(end.get(), first * _PER_WORD + skipped))
+                lookup = first * _PER_WORD + skipped
+                row, place = self._rows[lookup].named("row"), self._places[lookup].named("place")
+                end.set(self._list.append(end.get(), row, place))
                 rest.set(rest.get() ^ (code.word(1 << 31) >> skipped))
         return (end.get() >> 1).named("collected")
-
-    def _append(self, end: Word, lookup: Word) -> Word:
-        row, place = self._rows[lookup].named("row"), self._places[lookup].named("place")
-        self._found[end] = row.min(self._settings.bound - 1) if self._settings.bound else row
-        self._found[end + 1] = place
-        return end + 2
 
     def _check_rows(self, block: _Block) -> None:
         code, step = self._code, 8
@@ -242,32 +188,3 @@ class _Compaction:
             largest.set(most)
         with code.when(largest.get() >= self._settings.bound, taken=0):
             code.fail()
-
-    def _emit(self, position: Word, count: Word) -> None:
-        """One copy for each chunk that the pairs reach into, a pair to a partition."""
-        code, (height, width) = self._code, self._op.outs[0].shape
-        expected = self._rate * self._size
-        copies = expected / height + min(1, expected)
-        done = code.variable("done", 0)
-        with code.when(position + count > height * width // 2, taken=0):
-            code.fail()
-            done.set(count)
-        with code.repeat(lambda: done.get() < count, trips=copies):
-            at = (position + done.get()).named("at")
-            partition = (at % height).named("partition")
-            length = (count - done.get()).min(height - partition).named("length")
-            code.copy(
-                code.tiles[3].at(partition, at // height * 2),
-                self._found.at(done.get() * 2),
-                2,
-                length,
-                expected=2 * expected / max(copies, 1),
-            )
-            done.set(done.get() + length)
-
-    def _report(self, total: Word) -> None:
-        code, (height, width) = self._code, self._op.outs[0].shape
-        per_batch = height * self._settings.batch
-        for batches in code.tiles[4:]:
-            with code.when(code.core.equals(0), taken=1):
-                batches[0, 0] = (total.min(height * width // 2) + (per_batch - 1)) // per_batch

@@ -37,8 +37,8 @@ def test_its_steps_are_those_of_the_other_examples(name, step):
 
 def test_it_compiles_and_matches_its_reference():
     result = gpsimd_compiler.compile(EXAMPLE, sizes=SMALL)
-    found = [site.found for site in result.sites]
-    assert found.count(FOUND) == 2 and any("remainders" in each for each in found)
+    (found,) = (site.found for site in result.sites if "masked" in site.found)
+    assert "remainders" in found and found.endswith("2 masked gathers")
     assert "host" in result.verified_on
 
 
