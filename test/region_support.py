@@ -105,8 +105,10 @@ class Offloaded:
         self.offers = offers(self.kernel)
         self.member_lines = {source_line(op) for offer in self.offers for op in offer.members}
         self.tiles = [offer.region.tiles for offer in self.offers]
-        for each in rewriting_passes(offload)[: 1 if last else None]:
+        for each in rewriting_passes(offload):
             each.apply(Context(), self.module)
+            if last and each.name == "insert-calls":
+                break
         self.module.verify()
         self.calls = [op for op in self.kernel.walk() if isinstance(op, gpsimd.CallOp)]
         self.declined = irregular.declined(self.module)

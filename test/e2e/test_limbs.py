@@ -32,8 +32,9 @@ FACTOR = 0xD2511F53
 
 def raised(kernel):
     """How often each op is in the maps. The results are compared too."""
-    module = Offloaded(kernel, last="select-regions").check().module
-    ops = (op for region in irregular.maps(module) for op in region.block.ops)
+    result = Offloaded(kernel, last="select-regions").check()
+    assert result.calls, "without a call, the original was compared with itself"
+    ops = (op for region in irregular.maps(result.module) for op in region.block.ops)
     return Counter(op.name.split(".")[1] for op in ops if op.operands and op.results)
 
 
