@@ -14,6 +14,7 @@ from gpsimd_compiler.diagnostics import GpsimdError, InputError
 from gpsimd_compiler.driver.arrays import converted
 from gpsimd_compiler.driver.buckets import Bucket, Buckets, combinations
 from gpsimd_compiler.driver.compiling import compile_job
+from gpsimd_compiler.driver.folder import KERNEL
 from gpsimd_compiler.driver.folder_runs import example_in, run_folder
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.driver.pipelines import Pipeline
@@ -42,6 +43,7 @@ Kernel = Callable[..., Any] | KernelFile | str | os.PathLike[str]
 
 def load(path: str | os.PathLike[str]) -> KernelFile:
     """Runs a kernel file, given as FILE or FILE:NAME."""
+    _expect_type("path", path, str | os.PathLike, "a string or a Path")
     return load_kernel_file(os.fspath(path))
 
 
@@ -63,8 +65,11 @@ def _job(kernel: Kernel, sizes: Mapping[str, object] | None, lnc: int | None) ->
     return replace(job, sizes=plain_sizes, cores=lnc)
 
 
-def _names(names: Iterable[str]) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names
+def _names(what: str, names: object) -> list[str]:
+    listed = _listed(names)
+    for name in listed:
+        _expect_type(what, name, str, "names")
+    return cast(list[str], listed)
 
 
 def _expect_choice(what: str, value: object, choices: Any) -> None:
@@ -88,6 +93,11 @@ def _expect_type(what: str, value: object, kinds: Any, expected: str) -> None:
         raise InputError(f"expected {expected} as {what}, found {describe(value)}")
 
 
+def _expect_pipeline(pipeline: object, offload: object) -> None:
+    _expect_choice("offload", offload, Offload)
+    _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
+
+
 def _expect_printable(job: Job) -> None:
     """Through `**keywords` any text may name an argument, but each becomes a parameter."""
     for name in job.inputs:
@@ -99,17 +109,16 @@ def _expect_printable(job: Job) -> None:
             )
 
 
-def _listed(passes: object) -> list[object]:
-    is_many = isinstance(passes, Iterable) and not isinstance(passes, str)
-    return list(cast(Any, passes)) if is_many else [passes]
+def _listed(given: object) -> list[object]:
+    is_many = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(cast(Any, given)) if is_many else [given]
 
 
 def pipeline_text(
     pipeline: str | None = None, *, passes: Iterable[PassSource] = (), offload: Offload = "auto"
 ) -> str:
     """The passes that `compile` would run with these arguments, in xDSL's syntax."""
-    _expect_choice("offload", offload, Offload)
-    _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
+    _expect_pipeline(pipeline, offload)
     return str(Pipeline.chosen(offload, pipeline, load_passes(_listed(passes))))
 
 
@@ -143,17 +152,19 @@ def compile(
     names them, or else with the raising passes. `print_ir_after` takes pass names or "all", and
     prints on standard error, as `time_passes` does.
     """
-    _expect_choice("offload", offload, Offload)
+    _expect_pipeline(pipeline, offload)
     _expect_by_name(inputs=inputs, sizes=sizes, ranges=ranges)
     _expect_type("target", target, str | os.PathLike, "a name or a path")
-    _expect_type("pipeline", pipeline, str | None, "a string such as 'a,b{x=1}'")
     machine, loaded = load_target(target), load_passes(_listed(passes))
-    chosen = Pipeline.chosen(offload, pipeline, loaded).printing_after(_names(print_ir_after))
+    printed = _names("print_ir_after", print_ir_after)
+    chosen = Pipeline.chosen(offload, pipeline, loaded).printing_after(printed)
     timing = timing_steps() if time_passes else nullcontext()
     with timing, command(max_instructions):
         with step("load"):
             job = replace(_job(kernel, sizes, lnc), target=machine)
-        job = job.promising(_names(frozen), ranges, _names(assume), _names(unproven))
+        job = job.promising(
+            _names("frozen", frozen), ranges, _names("assume", assume), _names("unproven", unproven)
+        )
         if inputs:
             job = replace(job, given=converted(inputs, job.inputs))
         _expect_printable(job)
@@ -212,8 +223,8 @@ def simulate(
     _expect_choice("on", on or "host", Level)
     _expect_choice("offload", offload, Offload)
     _expect_by_name(inputs=inputs, sizes=sizes)
-    if seed < 0:
-        raise InputError(f"expected a seed of 0 or more, found {seed}")
+    if not isinstance(plain(seed), int) or seed < 0:
+        raise InputError(f"expected a seed of 0 or more, found {describe(plain(seed))}")
     folder, inputs = _output_folder(kernel), inputs or {}
     with command(max_instructions):
         if folder is not None and (example := example_in(folder)) is not None:
@@ -249,17 +260,17 @@ def build(
     _expect_type("toolchain", toolchain, str | os.PathLike | None, "a path")
     reference = None if toolchain is None else Path(toolchain)
     with command(max_instructions):
-        return build_folder(Path(folder), reference, [*_names(unproven)])
+        return build_folder(Path(folder), reference, _names("unproven", unproven))
 
 
 def _output_folder(target: object) -> Path | None:
     """Naming a folder's `kernel.py` must not be a way around the checks of its plan."""
     if isinstance(target, KernelFile):
-        target = target.path
+        target = f"{target.path}:{target.name}"
     if not isinstance(target, str | os.PathLike):
         return None
     path = Path(cast(Path, target))
-    if path.name == "kernel.py" and path.with_name(PLAN).is_file():
+    if path.name in (KERNEL, f"{KERNEL}:kernel") and os.path.isfile(path.with_name(PLAN)):
         return path.parent
     expect_no_buckets(path)
-    return path if path.is_dir() else None
+    return path if os.path.isdir(path) else None

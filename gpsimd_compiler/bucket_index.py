@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -54,7 +55,7 @@ def bucket_folders(folder: Path) -> list[str]:
 
 def has_buckets(folder: Path) -> bool:
     """A folder with a kernel may hold a file of the user's with the index's name."""
-    return (folder / INDEX).is_file() and not (folder / "kernel.py").exists()
+    return os.path.isfile(folder / INDEX) and not os.path.exists(folder / "kernel.py")
 
 
 def expect_no_buckets(folder: Path) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, cast
@@ -45,6 +46,8 @@ def _load(path: Path, kind: str) -> NDArray[Any] | dict[str, NDArray[Any]]:
             return {name: np.asarray(archive[name]) for name in archive.files}
     except OSError as error:
         found, fix = error.strerror or str(error), "check the path"
+    except zlib.error as error:
+        found, fix = f"a damaged one ({error})", "save or copy it again"
     except (EOFError, ValueError, zipfile.BadZipFile):
         found, fix = "something else, or pickled objects", "save plain arrays with NumPy"
     raise InputError(

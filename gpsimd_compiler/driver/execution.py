@@ -32,14 +32,13 @@ from gpsimd_compiler.sim.operators.running import Counts
 _UNEVALUATED = "no result was evaluated, so none was compared with the reference"
 
 
-def _read_program(path: Path) -> ModuleOp:
-    context = full_context()
+def read_program(path: Path, needed_for: str) -> ModuleOp:
     try:
-        module = Parser(context, path.read_bytes(), str(path)).parse_module()
+        module = Parser(full_context(), path.read_bytes(), str(path)).parse_module()
         module.verify()
     except (OSError, DiagnosticException, ParseError) as error:
         raise InputError(
-            f"the interpreter runs operators from their IR, which cannot be read: {error}",
+            f"expected the IR, {needed_for}, but it cannot be read: {error}",
             where=SourceLine(str(path)),
             fix="run the C++ with --on host",
         ) from error
@@ -73,9 +72,8 @@ def execute(
             fix="run it with --on host or --on xtensa",
         )
     if on == "interpreter":
-        return interpreter.run(
-            inputs, ir.call_handler(_read_program(file.path.with_name(PROGRAM)))
-        ), None
+        program = read_program(file.path.with_name(PROGRAM), "whose operators the interpreter runs")
+        return interpreter.run(inputs, ir.call_handler(program)), None
     if not file.is_generated:
         expect_sources(file, where)
     with OperatorLibrary.build(file.sources, on, cflags=file.cflags) as library:

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from gpsimd_compiler.assumptions import CHANGING_FLOATS
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.comparison import (
     Closeness,
     reference_difference,
     rewrite_difference,
 )
-from gpsimd_compiler.driver.execution import as_simulation, execute, has_calls
+from gpsimd_compiler.driver.execution import as_simulation, execute, has_calls, read_program
 from gpsimd_compiler.driver.folder import KERNEL, PROGRAM
 from gpsimd_compiler.driver.job import Inputs, Job
 from gpsimd_compiler.driver.ranges import check_ranges
@@ -30,14 +31,13 @@ from gpsimd_compiler.plan_file import PLAN, Plan
 from gpsimd_compiler.results import Level, Simulation
 from gpsimd_compiler.sim.interpreter import Execution, Interpreter
 from gpsimd_compiler.structures import tensors_in
+from gpsimd_compiler.target import TRN3
 
 
 def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
     """Refuses inputs for which the folder was not compiled."""
-    where, expected = (
-        SourceLine(str(path)),
-        {entry["name"]: entry for entry in plan.data["arguments"]},
-    )
+    where = SourceLine(str(path))
+    expected = {entry["name"]: entry for entry in plan.data["arguments"]}
     inputs = inputs | tensors_in(inputs)
     for name, value in inputs.items():
         if name not in expected:
@@ -68,6 +68,15 @@ def check_arguments(plan: Plan, inputs: Inputs, path: Path) -> None:
     check_ranges({k: v for k, v in plan.ranges.items() if k in inputs}, inputs, lambda: where)
 
 
+def planned_run(
+    job: Job, plan: Plan, path: Path, seed: int, overrides: Mapping[str, object]
+) -> Job:
+    """The job for one run that the plan allows. Random values are drawn within its ranges."""
+    fixed = job_for_run(replace(job, ranges=plan.ranges), seed, overrides)
+    check_arguments(plan, fixed.inputs, path)
+    return replace(fixed, ranges=job.ranges)
+
+
 def _are_complete(inputs: Mapping[str, object], plan: Plan) -> bool:
     """Whether they have every argument, and each tensor as an array of its own type."""
     arrays = {k: cast(NDArray[Any], v) for k, v in inputs.items() if isinstance(v, np.ndarray)}
@@ -93,11 +102,13 @@ def run_folder(
     plan, file, on = Plan.read(folder / PLAN), load_kernel_file(folder / KERNEL), on or "host"
     job = Job(file.kernel, file, sizes=plan.data["sizes"], cores=plan.data.get("cores", 1))
     job = job.promising(assume=plan.data["assumptions"])
+    if on == "xtensa" and plan.data["sites"] and plan.data["target"] != TRN3.name:
+        program = read_program(folder / PROGRAM, "which has the target's cycle costs")
+        job = replace(job, target=target_of(program))
     # Making inputs that are all replaced could hold a second copy of a large table.
-    fixed = job_for_run(
-        replace(job, file=None) if _are_complete(overrides, plan) else job, seed, overrides
-    )
-    check_arguments(plan, inputs := fixed.inputs, folder / PLAN)
+    making = replace(job, file=None) if _are_complete(overrides, plan) else job
+    fixed = planned_run(making, plan, folder / PLAN, seed, overrides)
+    inputs = fixed.inputs
     execution, counts = execute(fixed.module(), file, inputs, on, plan.uncleared)
     if file.reference is None or not compare:
         return as_simulation(on, execution, counts, False, None)

@@ -37,6 +37,8 @@ from gpsimd_compiler.sim.interpreter import BoundsError, CallHandler, Execution,
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.steps import step
 
+Run = Callable[[Sample], Execution]
+
 _OUR_FAULT = "this is a bug in gpsimd-compiler; please report it, and use --offload never meanwhile"
 
 # A kernel without calls stays the user's own source, so a run can find no fault of ours in it.
@@ -88,7 +90,7 @@ def _run_original(job: Job, original: Original, sample: Sample) -> Execution | C
 
 
 def _problem(
-    run: Callable[[Sample], Execution],
+    run: Run,
     sample: Sample,
     expected: Execution | BoundsError,
     assumed: Collection[str],
@@ -119,6 +121,40 @@ def _depends_on_values(program: ModuleOp) -> bool:
     )
 
 
+def _levels(
+    job: Job, original: Original, program: ModuleOp, emitted: KernelFile, stack: ExitStack
+) -> dict[str, Run]:
+    """The ways to run the emitted kernel, by level of evidence. `stack` holds the built C++."""
+    kernel = nki.only_kernel(program)
+    sites = calls(kernel)
+    with step("build the C++"):
+        library = OperatorLibrary.build(emitted.sources, "host", cflags=emitted.cflags)
+        library.uncleared = {call.callee for call in sites if not call.needs_scratch}
+        compiled = CompiledCalls(stack.enter_context(library))
+    with step("trace the rewritten kernel"):
+        arguments = with_hbm_table(job.inputs, emitted.hbm)
+        _check_rules(emitted, arguments, original)
+        retraced = nki.only_kernel(trace(emitted.kernel, arguments))
+    map_tensors(retraced, emitted.hbm)
+    added = {HBM_TABLE: arguments[HBM_TABLE]} if emitted.hbm else {}
+    job.add_promises(retraced)
+    rewritten, numbers = Interpreter(retraced), original.numbering.of_retraced(retraced, kernel)
+
+    def running(handler: CallHandler) -> Run:
+        return lambda sample: rewritten.run(
+            sample.inputs | added,
+            handler,
+            strict_calls=original.fills_inputs,
+            arbitrary=arbitrary_results(sample.arbitrary, numbers),
+        )
+
+    if all(map(is_hand_written, sites)):
+        return {"host": running(compiled)}
+    own = {call.callee for call in sites if is_hand_written(call)}
+    as_ir = either_kind(own, compiled, ir.call_handler(program))
+    return {"interpreter": running(as_ir), "host": running(compiled)}
+
+
 def verify(
     job: Job, original: Original, program: ModuleOp, emitted: KernelFile | None
 ) -> list[str]:
@@ -126,44 +162,9 @@ def verify(
     if emitted is None and original.work > _MOST_WORK:
         original.warnings.append(_NOT_RUN)
         return []
-    levels: dict[str, Callable[[Sample], Execution]] = {}
     assumed = [name for kernel in nki.kernels(program) for name in relied_on(kernel)]
     with ExitStack() as stack:
-        if emitted is not None:
-            with step("build the C++"):
-                library = OperatorLibrary.build(emitted.sources, "host", cflags=emitted.cflags)
-                library.uncleared = {
-                    c.callee for c in calls(nki.only_kernel(program)) if not c.needs_scratch
-                }
-                compiled = CompiledCalls(stack.enter_context(library))
-            with step("trace the rewritten kernel"):
-                arguments = with_hbm_table(job.inputs, emitted.hbm)
-                _check_rules(emitted, arguments, original)
-                retraced = nki.only_kernel(trace(emitted.kernel, arguments))
-            map_tensors(retraced, emitted.hbm)
-            added = {
-                name: value
-                for name, value in arguments.items()
-                if name == HBM_TABLE and emitted.hbm
-            }
-            job.add_promises(retraced)
-            rewritten, sites = Interpreter(retraced), calls(nki.only_kernel(program))
-            numbers = original.numbering.of_retraced(retraced, nki.only_kernel(program))
-
-            def running(handler: CallHandler) -> Callable[[Sample], Execution]:
-                return lambda sample: rewritten.run(
-                    sample.inputs | added,
-                    handler,
-                    strict_calls=original.fills_inputs,
-                    arbitrary=arbitrary_results(sample.arbitrary, numbers),
-                )
-
-            if not all(map(is_hand_written, sites)):
-                own = {call.callee for call in sites if is_hand_written(call)}
-                as_ir = either_kind(own, compiled, ir.call_handler(program))
-                levels["interpreter"] = running(as_ir)
-            levels["host"] = running(compiled)
-
+        levels = {} if emitted is None else _levels(job, original, program, emitted, stack)
         failures: list[CheckError | None] = []
         has_reference = job.file is not None and job.file.reference is not None
         is_one_run_enough = not levels and (

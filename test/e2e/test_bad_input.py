@@ -10,6 +10,7 @@ import pytest
 from cli_support import MIXER, MIXER_INPUTS, assert_refused, contents, gpsimd, mixer
 from frontend_support import write
 
+import gpsimd_compiler
 from gpsimd_compiler import InputError
 from gpsimd_compiler.driver import emission
 
@@ -87,6 +88,42 @@ def test_a_missing_file(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     assert_refused(gpsimd(command, "absent.py"), "absent.py", "no such file")
     assert os.listdir(tmp_path) == []
+
+
+def test_a_path_that_cannot_be_looked_up():
+    assert_refused(gpsimd("run", "x" * 5000), "cannot be read")
+
+
+def test_damaged_inputs(tmp_path, out):
+    np.savez_compressed(file := tmp_path / "in.npz", x=np.arange(10_000))
+    whole = file.read_bytes()
+    file.write_bytes(whole[:100] + b"\xff" * 40 + whole[140:])
+    assert_refused(gpsimd("run", out, "--inputs", file), "in.npz", "expected a .npz file")
+
+
+@pytest.fixture(scope="module")
+def ranged(tmp_path_factory):
+    """An output folder that holds only for a declared range."""
+    source = mixer(folder := tmp_path_factory.mktemp("ranged"))
+    gpsimd_compiler.compile(source, ranges={"x": (0, 999)}, verify=False).save(folder / "out")
+    return folder / "out"
+
+
+@pytest.mark.parametrize("name", ["", "kernel.py", "kernel.py:kernel"])
+def test_the_plan_is_checked_however_the_folder_is_named(tmp_path, ranged, name):
+    np.save(tmp_path / "x.npy", np.full((128, 1), 5000, np.int32))
+    assert_refused(gpsimd("run", ranged / name, f"--arg=x=@{tmp_path}/x.npy"), "0:999")
+
+
+def test_the_original_in_a_folder_is_not_bound_by_the_plan(ranged):
+    original = gpsimd_compiler.load(ranged / "kernel.py:original_kernel")
+    run = gpsimd_compiler.simulate(original, {"x": np.full((128, 1), 5000, np.int32)})
+    assert (run.on, run.matches_reference) == ("interpreter", True)
+
+
+def test_random_values_keep_to_the_range_of_the_plan(ranged):
+    outcome = gpsimd("run", ranged, "--arg=x=int32[128,1]", "--on=interpreter", "--json")
+    assert outcome.json["matches_reference"]
 
 
 def test_a_missing_compiler(tmp_path, out, monkeypatch):

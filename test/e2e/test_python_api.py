@@ -60,11 +60,25 @@ def test_results_show_in_a_notebook(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"offload": "maybe"}, {"frozen": "mask"}, {"sizes": {"n": 1}}, {"assume": ["x"]}]
+    "options",
+    [
+        {"offload": "maybe"},
+        {"frozen": "mask"},
+        {"sizes": {"n": 1}},
+        {"assume": ["x"]},
+        {"frozen": 3},
+        {"print_ir_after": True},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(gpsimd_compiler.InputError):
         gpsimd_compiler.compile(masked, INPUTS, **options)
+
+
+@pytest.mark.parametrize("seed", [-1, 1.5, "1", None])
+def test_a_seed_is_a_whole_number(seed):
+    with pytest.raises(gpsimd_compiler.InputError, match="seed of 0 or more"):
+        gpsimd_compiler.simulate(masked, INPUTS, seed=seed)
 
 
 @pytest.mark.parametrize("bounds", [5, ("0", "9"), range(256), (0, 1, 2)])

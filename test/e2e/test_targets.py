@@ -1,5 +1,6 @@
 """`--target` and `gpsimd target`."""
 
+import json
 import math
 import re
 
@@ -58,7 +59,21 @@ def test_a_folder_for_trn2_runs(tmp_path):
     outcome = gpsimd("compile", mixer(tmp_path), "--target", "trn2", "-o", tmp_path / "o", "--json")
     assert "AWS's docs only" in outcome.json["warnings"][0]
     assert 'name = "trn2"' in (tmp_path / "o" / "program.mlir").read_text()
+    assert json.loads((tmp_path / "o" / "plan.json").read_text())["target"] == "trn2"
     assert gpsimd("run", tmp_path / "o", "--on", "interpreter", "--json").json["matches_reference"]
+
+
+@pytest.mark.xtensa
+def test_a_folder_runs_at_the_cycle_costs_of_its_target(tmp_path):
+    slow = saved(tmp_path, f"[cycles]\ndispatch = {TRN3.cycles.dispatch + 5000}")
+    usual, slower = (
+        gc.compile(mixer(tmp_path), target=target, offload="always", verify=False).simulate(
+            on="xtensa"
+        )
+        for target in ("trn3", slow)
+    )
+    assert slower.instructions == usual.instructions
+    assert slower.modelled_cycles == usual.modelled_cycles + 5000
 
 
 @pytest.mark.parametrize(
