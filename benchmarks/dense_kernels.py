@@ -45,21 +45,6 @@ def projection(x, out, instructions):
         nisa.dma_copy(dst=block(out, column, WIDEST), src=result)
 
 
-def elementwise(x, out, instructions):
-    """Float chains with activations and a reduction."""
-    for step in range(instructions // 8):
-        a, b, c, d, e = tile(), tile(), tile(), tile(), tile()
-        total, inverse = tile(width=1), tile(width=1)
-        nisa.dma_copy(dst=a, src=block(x, step))
-        nisa.tensor_scalar(dst=b, data=a, op0=nl.multiply, operand0=0.5, op1=nl.add, operand1=step)
-        nisa.activation(dst=c, op=nl.sigmoid, data=b)
-        nisa.tensor_tensor(dst=d, data1=c, data2=a, op=nl.maximum)
-        nisa.tensor_reduce(dst=total, op=nl.add, data=d, axis=1)
-        nisa.reciprocal(dst=inverse, data=total)
-        nisa.tensor_scalar(dst=e, data=d, op0=nl.multiply, operand0=inverse)
-        nisa.dma_copy(dst=block(out, step), src=e)
-
-
 def in_place(x, out, instructions):
     """A few tiles, reused, and slices of one wide tile."""
     wide, total = tile(width=256 * WIDTH), tile()
@@ -90,45 +75,12 @@ def masked(x, out, instructions):
         nisa.dma_copy(dst=block(out, step), src=b)
 
 
-def hand_placed(x, out, instructions):
-    """Tiles at addresses that come round again."""
-    for step in range(instructions // 4):
-        a, b, c = [
-            nl.ndarray((ROWS, WIDTH), nl.float32, nl.sbuf, address=(0, slot % 12 * WIDTH * 4))
-            for slot in range(3 * step, 3 * step + 3)
-        ]
-        nisa.dma_copy(dst=a, src=block(x, step))
-        nisa.activation(dst=b, op=nl.tanh, data=a)
-        nisa.tensor_tensor(dst=c, data1=a, data2=b, op=nl.multiply)
-        nisa.dma_copy(dst=block(out, step), src=c)
-
-
-def gathered(x, out, instructions):
-    """Rows gathered at computed indices, with the same tiles at every step."""
-    index, mask, rows = tile(nl.int32, 1), tile(), tile()
-    total = nl.ndarray((WIDTH, WIDTH), dtype=nl.float32, buffer=nl.psum)
-    result = nl.ndarray((WIDTH, WIDTH), dtype=nl.float32, buffer=nl.sbuf)
-    pattern = [[x.shape[1], ROWS], [1, WIDTH]]
-    for step in range(instructions // 8):
-        nisa.iota(dst=index, pattern=[[1, 1]], offset=step, channel_multiplier=3)
-        nisa.tensor_scalar(dst=index, data=index, op0=nl.bitwise_and, operand0=ROWS - 1)
-        nisa.dma_copy(dst=rows, src=x.ap(pattern, vector_offset=index, indirect_dim=0))
-        nisa.tensor_scalar(dst=mask, data=rows, op0=nl.greater, operand0=0.0)
-        nisa.tensor_tensor(dst=rows, data1=rows, data2=mask, op=nl.multiply)
-        nisa.nc_matmul(dst=total, stationary=rows, moving=mask, accumulate=False)
-        nisa.activation(dst=result, op=nl.tanh, data=total)
-        nisa.dma_copy(dst=block(out, step), src=result)
-
-
-KINDS = {
-    each.__name__: each
-    for each in (matmul, projection, elementwise, in_place, masked, hand_placed, gathered)
-}
+KINDS = {each.__name__: each for each in (matmul, projection, in_place, masked)}
 
 
 @nki.jit
 def kernel(x, kind, instructions):
-    rows = WIDTH if kind in ("matmul", "gathered") else ROWS
+    rows = WIDTH if kind == "matmul" else ROWS
     out = nl.ndarray((rows, x.shape[1]), dtype=nl.float32, buffer=nl.shared_hbm)
     KINDS[kind](x, out, instructions)
     return out
