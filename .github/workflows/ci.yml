@@ -24,7 +24,7 @@ jobs:
       # The image has neither, and checking out needs both.
       - name: Install git and certificates
         run: apt-get update -qq && apt-get install -qq --yes --no-install-recommends git ca-certificates
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - run: .ci/run
