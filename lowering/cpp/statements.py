@@ -119,7 +119,7 @@ class Statements(Writer):
             elif isinstance(op, scf.YieldOp):
                 self._assign(carried, op.operands)
             elif isinstance(op, memref.LoadOp) and op in grouped:
-                self._load_word(op, "uint32_t")
+                self._load_word(op, is_pinned=True)
             elif op not in spelled and not isinstance(op, scf.ConditionOp):
                 self._op(op)
         self._literals = outer
@@ -224,9 +224,14 @@ class Statements(Writer):
         array = self._residents.get(op.memref) or self.values[op.memref]
         return array.text + "".join(f"[{self.text(index)}]" for index in op.indices)
 
-    def _load_word(self, op: memref.LoadOp, type: str) -> None:
+    def _load_word(self, op: memref.LoadOp, is_pinned: bool) -> None:
+        """Left alone, clang issues a group's loads last first, and then waits for the latest."""
         element, loaded = widened(op, self._accessed(op)), cast(SSAValue, loaded_word(op))
-        self.statement(op, f"{type} {self.name(loaded, op.res.name_hint)} = {element};")
+        name = self.name(loaded, op.res.name_hint)
+        if is_pinned:
+            self.statement(op, f"uint32_t {name} = in_register<uint32_t>({element});")
+        else:
+            self.statement(op, f"const uint32_t {name} = {element};")
 
     def _load(self, op: memref.LoadOp) -> None:
         if is_variable(op.memref) and stays_current(op):
@@ -238,7 +243,7 @@ class Statements(Writer):
         elif loaded is op.res:
             self._define(op, Expression(self._accessed(op)), may_inline=False)
         else:
-            self._load_word(op, "const uint32_t")
+            self._load_word(op, is_pinned=False)
             self._spelled.add(cast(Operation, loaded.owner))
 
     def _store(self, op: memref.StoreOp) -> None:

@@ -113,3 +113,27 @@ gpsimd.operator @nested ins(%unused: !nki.tensor<int32[8, 4], sbuf>) outs(%out: 
 // CHECK:       const uint32_t k0 = in_register(100000u);
 // CHECK-NOT:   100000
 // CHECK:       items_at[0] = min_u32(word, k0) + salt;
+
+// -----
+
+// Loads at subscripts that data decides are issued in order, and both before the first use.
+gpsimd.operator @grouped ins(%unused: !nki.tensor<int32[8, 4], sbuf>) outs(%out: !nki.tensor<int32[8, 4], sbuf>) {
+  %zero = arith.constant 0 : i32
+  %one = arith.constant 1 : i32
+  %count = gpsimd.load %out[%zero, %zero] : !nki.tensor<int32[8, 4], sbuf>, i32
+  %items = memref.alloca() : memref<64xi32>
+  scf.for %item = %zero to %count step %one : i32 {
+    %0 = arith.xori %item, %one : i32
+    %1 = arith.xori %item, %count : i32
+    %2 = arith.index_cast %0 : i32 to index
+    %3 = arith.index_cast %1 : i32 to index
+    %left = memref.load %items[%2] : memref<64xi32>
+    %right = memref.load %items[%3] : memref<64xi32>
+    memref.store %left, %items[%3] : memref<64xi32>
+    memref.store %right, %items[%2] : memref<64xi32>
+  }
+}
+// CHECK-LABEL: GPSIMD_OP(grouped)
+// CHECK:       uint32_t left = in_register<uint32_t>(items
+// CHECK-NEXT:  uint32_t right = in_register<uint32_t>(items
+// CHECK-NEXT:  load_together(left, right);
