@@ -2,12 +2,13 @@
 
 Each core owns some rows of the sums, so the cores never meet. It searches each list for its first
 cell, and then works through its rows in passes that fit the stack, streaming each list onwards.
+One chunk of entries arrives while the one before is added.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from gpsimd_compiler.dialects import gpsimd
@@ -60,10 +61,11 @@ class _Builder:
                 tensor = code.hbm(
                     code.tiles[0], field.tensor, f"all_{name}", field.elements, field.bits
                 )
-                buffer = code.array(name, chunk * field.step, field.bits)
+                buffer = code.array(name, 2 * chunk * field.step, field.bits)
                 self._streams[key] = _Stream(tensor, buffer, field.step)
-        self._cursors = code.array("cursors", len(self._settings.lists))
-        self._ends = code.array("ends", len(self._settings.lists))
+        # An empty list follows the last, so there is always a next one to fetch from.
+        self._cursors = code.array("cursors", len(self._settings.lists) + 1)
+        self._ends = code.array("ends", len(self._settings.lists) + 1)
         self._rows, self._lanes = op.outs[0].shape
         self._own_rows = -(-self._rows // cores)
         self._point = min(12, 31 - self._settings.cells.bit_length())
@@ -82,27 +84,29 @@ class _Builder:
     def _cell_of(self, entry: Word) -> Word:
         return self._cut(self._cell, self._read(self._cell, entry))
 
-    def _fetch(self, streams: list[_Stream], first: Word, count: Word, expected: float) -> None:
+    def _fetch(
+        self, streams: Iterable[_Stream], slot: Number, first: Word, count: Word, expected: float
+    ) -> None:
+        """`slot` is the entry of the buffers at which the first arrives."""
         for tensor, buffer, step in streams:
-            source = tensor.at(first * step)
-            self._code.copy(buffer.at(), source, count * step, expected=expected * step)
-        self._code.wait()
+            ends = buffer.at(slot * step), tensor.at(first * step)
+            self._code.copy(*ends, count * step, expected=expected * step)
 
     def _share(self, count: Word, fraction: Word) -> Word:
         """Without overflow."""
         low = (count & (1 << self._point) - 1) * fraction
         return (count >> self._point) * fraction + (low >> self._point)
 
-    def _count_below(self, cell: Word, fetched: Word, expected: float) -> Word:
+    def _count_below(self, cell: Word, slot: Number, fetched: Word, expected: float) -> Word:
         """How many of the fetched entries, which are at least one, come before a cell."""
         code = self._code
-        low, left = code.variable("low", 0), code.variable("left", fetched)
+        low, left = code.variable("low", slot), code.variable("left", fetched)
         with code.repeat(lambda: left.get() > 1, trips=math.log2(max(2, expected))):
             half = (left.get() >> 1).named("half")
             middle = (low.get() + half).named("middle")
             low.set((self._cell_of(middle) < cell).pick(middle, low.get()))
             left.set(left.get() - half)
-        return (low.get() + (self._cell_of(low.get()) < cell).as_word()).named("below")
+        return (low.get() + (self._cell_of(low.get()) < cell).as_word() - slot).named("below")
 
     def _search(self, begin: Word, end: Word, cell: Word) -> Word:
         """The first entry of a list for this cell or a later one."""
@@ -120,8 +124,10 @@ class _Builder:
             count = span.min(window).named("count")
             skipped = (guess.max(window // 2) - window // 2).min(span - count)
             start = (lower.get() + skipped).named("start")
-            self._fetch([self._streams[self._cell.tensor, self._cell.step]], start, count, window)
-            below = self._count_below(cell, count, window)
+            stream = self._streams[self._cell.tensor, self._cell.step]
+            self._fetch([stream], 0, start, count, window)
+            code.wait()
+            below = self._count_below(cell, 0, count, window)
             with code.when(below > 0, taken=0.8):
                 lower.set(start + below)
                 least.set(self._cell_of(below - 1))
@@ -152,6 +158,7 @@ class _Builder:
                     self._cursors[opened.get()] = self._search(begin * unit, end * unit, first_cell)
                     self._ends[opened.get()] = end * unit
                     opened.set(opened.get() + 1)
+        self._cursors[opened.get()] = self._ends[opened.get()] = 0
         return opened.get().named("lists")
 
     def _add(self, sums: Array, first_cell: Word, entry: Word, count: int) -> None:
@@ -164,12 +171,14 @@ class _Builder:
         for place, before, word in zip(places, old, words, strict=True):
             sums[place] = before + self._cut(self._weight, word)
 
-    def _add_fetched(self, sums: Array, first_cell: Word, count: Word, expected: float) -> None:
+    def _add_fetched(
+        self, sums: Array, first_cell: Word, slot: Word, count: Word, expected: float
+    ) -> None:
         code, group = self._code, _GROUP
-        grouped = (count - count % group).named("grouped")
-        with code.loop("i", 0, grouped, group, unroll=_UNROLL, trips=expected / group) as entry:
+        grouped = (slot + count - count % group).named("grouped")
+        with code.loop("i", slot, grouped, group, unroll=_UNROLL, trips=expected / group) as entry:
             self._add(sums, first_cell, entry, group)
-        with code.loop("i", grouped, count, trips=(group - 1) / 2) as entry:
+        with code.loop("i", grouped, slot + count, trips=(group - 1) / 2) as entry:
             self._add(sums, first_cell, entry, 1)
 
     def _stream(self, sums: Array, lists: Word, first_cell: Word, end_cell: Word) -> None:
@@ -182,19 +191,29 @@ class _Builder:
         fetched, added = min(wanted, self._chunk), needed / chunks
         fraction = ((end_cell - first_cell) << self._point) // (settings.cells - first_cell) + 1
         fraction.named("fraction")
-        with code.loop("list", 0, lists, trips=self._expected_lists) as number:
-            cursor = code.variable("cursor", self._cursors[number])
-            stop = code.variable("stop", self._ends[number])
-            with code.repeat(lambda: cursor.get() < stop.get(), trips=chunks):
-                rest = (stop.get() - cursor.get()).named("rest")
-                guess = self._share(rest, fraction).named("guess")
-                count = (guess + (guess >> 3) + _SPARE).min(rest).min(self._chunk).named("count")
-                self._fetch(list(self._streams.values()), cursor.get(), count, fetched)
-                below = self._count_below(end_cell, count, fetched)
-                self._add_fetched(sums, first_cell, below, added)
-                cursor.set(cursor.get() + below)
-                stop.set((below < count).pick(0, stop.get()))
-            self._cursors[number] = cursor.get()
+        number, slot, count = (code.variable(name, 0) for name in ("list", "slot", "count"))
+
+        def request() -> None:
+            cursor = self._cursors[number.get()].named("cursor")
+            rest = (self._ends[number.get()] - cursor).named("rest")
+            guess = self._share(rest, fraction).named("guess")
+            count.set((guess + (guess >> 3) + _SPARE).min(rest).min(self._chunk))
+            with code.when(rest > 0, taken=1):
+                self._fetch(self._streams.values(), slot.get(), cursor, count.get(), fetched)
+
+        request()
+        with code.repeat(lambda: number.get() < lists, trips=self._expected_lists * chunks):
+            code.wait()
+            arrived, below = slot.get().named("arrived"), code.variable("due", 0)
+            with code.when(count.get() > 0, taken=1):
+                below.set(self._count_below(end_cell, arrived, count.get(), fetched))
+            cursor = (self._cursors[number.get()] + below.get()).named("moved")
+            self._cursors[number.get()] = cursor
+            is_done = (below.get() < count.get()) | cursor.equals(self._ends[number.get()])
+            number.set(number.get() + is_done.as_word())
+            slot.set(self._chunk - arrived)
+            request()
+            self._add_fetched(sums, first_cell, arrived, below.get(), added)
 
     def build(self) -> gpsimd.OperatorOp:
         code, size, lanes, cells = self._code, self._size, self._lanes, self._settings.cells
@@ -230,10 +249,10 @@ def candidates(op: AccumulateOp, target: Target) -> Iterator[gpsimd.OperatorOp]:
     settings: AccumulateSettings = op.settings
     (rows, lanes), size = op.outs[0].shape, op.outs[0].dtype.size
     widths = {(f.tensor, f.step): f.step * f.bits // 8 for f in settings.fields}
-    fixed = op.ins[1].bytes + 8 * len(settings.lists) + 2 * _ZEROS * size + 256
+    fixed = op.ins[1].bytes + 8 * (len(settings.lists) + 1) + 2 * _ZEROS * size + 256
     for chunk_bytes in _CHUNK_BYTES:
         chunk = chunk_bytes // sum(widths.values())
-        room = (target.limits.stack_bytes - target.frame_bytes - fixed - chunk_bytes) // size
+        room = (target.limits.stack_bytes - target.frame_bytes - fixed - 2 * chunk_bytes) // size
         if chunk < _SPARE:
             raise DoesNotFit("an entry of its lists is too large for a core's buffers")
         if room < _ZEROS:

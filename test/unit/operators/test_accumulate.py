@@ -73,6 +73,19 @@ def test_lists_of_every_shape(on, dtype, shape, is_packed):
             run(*ins, hbm=hbm)
 
 
+@pytest.mark.parametrize("is_packed", [True, False])
+def test_a_chunk_arrives_while_the_last_is_added(is_packed):
+    """Lists end on either side of the end of a chunk, and of a pass."""
+    cells = 13 * 9001
+    lengths = (1, 1023, 1024, 1025, 2047, 2048, 2049, 4096, 9001, 9002)
+    lists = [*map(np.arange, lengths), np.arange(cells), spread(cells, 777)]
+    op, ins, hbm = problem(lists, DType.uint32, (13, 9001), cells, is_packed)
+    with built(fastest_operator(op)[0], "host") as run:
+        np.testing.assert_array_equal(run(*ins, hbm=hbm)[0], meaning(op, ins, hbm))
+        ins[1][:] = 0
+        assert not run(*ins, hbm=hbm)[0].any()
+
+
 @pytest.mark.xtensa
 @pytest.mark.parametrize("entries", [14_000, 137_000])
 def test_the_estimate_is_near_the_simulator(entries):
