@@ -6,10 +6,12 @@ range of rows in local memory, a few at a time, and reads only the updates that 
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from xdsl.dialects import arith
+from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.scatter_add import (
@@ -26,16 +28,33 @@ from gpsimd_compiler.target import Target
 
 _ZEROS = 64
 _UNROLL = 8
+_LEAST_IN_A_BIN = 2
+"""With fewer updates of a run, a second counter for each bin cannot pay."""
+_UNDOING_CYCLES = 8
+"""To clear the sums that one word of the records has touched."""
 _PLUS_INFINITY, _MINUS_INFINITY = 0x100, 0x200
 """Noted beside a sum's exponent. NaN counts as both."""
 
 
+class _Update(NamedTuple):
+    number: Word
+    key: Word
+    slot: Word
+    """Of the counter that its part of the run has for its bin."""
+    counter: Word
+
+
 def candidates(op: ScatterAddOp, target: Target) -> Iterable[gpsimd.OperatorOp]:
-    yield _Operator(op, target).build()
+    yield _Operator(op, target, ways=1).build()
+    length = op.layout.run_length
+    if length % 2 == 0 and length >= _LEAST_IN_A_BIN * op.layout.bins:
+        yield _Operator(op, target, ways=2).build()
 
 
 class _Operator:
-    def __init__(self, op: ScatterAddOp, target: Target) -> None:
+    def __init__(self, op: ScatterAddOp, target: Target, ways: int) -> None:
+        """A run is sorted in `ways` parts with counters of their own, whose loads then overlap."""
+        self._ways, self._cycles = ways, target.cycles
         self._settings: ScatterAddSettings = op.settings
         self._layout = layout = op.layout
         self._partitions = target.partitions
@@ -59,58 +78,80 @@ class _Operator:
         self._bounds = code.array(
             "bounds", max(layout.bins + 2, layout.runs * (self._integer_bins + 1)), bits=16
         )
+        self._places = self._bounds
+        if ways > 1:
+            self._places = code.array("places", ways * (layout.bins + 2), bits=16)
 
     def build(self) -> gpsimd.OperatorOp:
         code = self._code
         with code.loop("word", 0, _ZEROS, unroll=_UNROLL) as word:
             self._zeros[word] = 0
-        with code.when(self._choose_path(), taken=self._settings.expected_exact):
-            self._share_out(self._steps, self._settings.packed)
+        exact = self._least_flag()
+        with code.when(exact.differs(0), taken=self._settings.expected_exact):
+            words = self._integer_bins * self._layout.bin_elements
+            self._share_out(self._steps, self._settings.packed, words)
             self._sum_integers()
         with code.otherwise():
-            self._share_out(self._updates, is_packed=False)
+            self._share_out(self._updates, is_packed=False, sum_words=self._sum_words)
             self._sum_floats()
+        # These slow stores pass while the last sums leave.
+        count = self._layout.partitions
+        first = code.core * -(-count // self._layout.cores)
+        with code.loop("partition", first, self._share_end(count)) as partition:
+            self._are_floats[partition, 0] = exact ^ 1
         code.wait()
         return code.finish()
 
     def _record_words(self, is_packed: bool) -> int:
         return 1 if is_packed else self._layout.record_words
 
-    def _share_out(self, amounts: Tile, is_packed: bool) -> None:
+    def _share_out(self, amounts: Tile, is_packed: bool, sum_words: int) -> None:
         """Sorts this core's runs, and meets the others with its sums cleared."""
-        code, layout = self._code, self._layout
+        code, layout, words = self._code, self._layout, self._record_words(is_packed)
         outside = code.variable("outside", 0) if self._settings.checked else None
-        own_runs = -(-layout.runs // layout.cores)
-        with code.loop("run", code.core * own_runs, self._share_end(layout.runs)) as run:
-            self._sort_run(run, amounts, is_packed, outside)
-        self._clear(self._sum_words)
+        first = code.core * -(-layout.runs // layout.cores)
+        in_use = -(-layout.run_length * words // _ZEROS) * _ZEROS
+        with code.loop("run", first, self._share_end(layout.runs)) as run:
+            ticket = self._fetch_run(run, amounts, is_packed)
+            if in_use < sum_words:
+                with code.when(run.equals(first), taken=layout.cores / layout.runs):
+                    self._clear(sum_words, in_use)
+            self._sort_run(run, ticket, is_packed, outside)
+        self._clear(min(in_use, sum_words))
         code.wait()
-        if outside is not None:
-            total = code.scan(outside.get())[1] if layout.cores > 1 else outside.get()
-            padding = self._settings.padding * self._record_words(is_packed)
+        self._meet(outside, self._settings.padding * words)
+
+    def _meet(self, outside: Variable | None, padding: int) -> None:
+        """Only padding takes a sum over the cores to tell from a fault. A barrier costs less."""
+        code, is_alone = self._code, self._layout.cores == 1
+        if outside is not None and padding and not is_alone:
+            total = code.scan(outside.get())[1]
             with code.when(code.core.equals(0) & total.differs(padding)):
                 code.fail()
-        elif layout.cores > 1:
+            return
+        if not is_alone:
             code.barrier()
+        if outside is not None:
+            is_wrong = outside.get().differs(padding)
+            with code.when(code.core.equals(0) & is_wrong if is_alone else is_wrong):
+                code.fail()
 
     def _share_end(self, count: int) -> Word:
         return ((self._code.core + 1) * -(-count // self._layout.cores)).min(count)
 
-    def _choose_path(self) -> Flag:
-        code, count = self._code, self._layout.partitions
+    def _least_flag(self) -> Word:
+        code = self._code
         code.wait(code.copy(self._work.at(), self._exact.at(), 1, self._partitions))
         least = code.variable("least", 1)
         with code.loop("partition", 0, self._partitions, 4) as partition:
             a, b, c, d = (self._work[partition + step] for step in range(4))
             least.set(least.get().min(a.min(b).min(c.min(d))))
-        exact = least.get().named("is_exact")
-        first = code.core * -(-count // self._layout.cores)
-        with code.loop("partition", first, self._share_end(count)) as partition:
-            self._are_floats[partition, 0] = exact ^ 1
-        return exact.differs(0)
+        return least.get().named("is_exact")
 
-    def _clear(self, words: int) -> None:
-        self._code.copy(self._work.at(), self._zeros.at(pitch=0), _ZEROS, -(-words // _ZEROS))
+    def _clear(self, end: int, first: int = 0) -> None:
+        """`first` is a multiple of `_ZEROS`."""
+        rows = -(-(end - first) // _ZEROS)
+        self._code.copy(self._work.at(first), self._zeros.at(pitch=0), _ZEROS, rows)
 
     def _lanes(self, unroll: int = _UNROLL) -> Iterable[Number]:
         if (width := self._layout.width) == 1:
@@ -126,39 +167,68 @@ class _Operator:
             return bin.min(layout.bins).named("bin")
         return (key < layout.rows).pick(bin, layout.bins).named("bin")
 
-    def _sort_run(
-        self, run: Word, amounts: Tile, is_packed: bool, outside: Variable | None
-    ) -> None:
-        code, layout, work, bounds = self._code, self._layout, self._work, self._bounds
-        first, length, width = run * layout.run_partitions, layout.run_length, layout.width
-        words, keys = self._record_words(is_packed), amounts if is_packed else self._targets
-        ticket = code.copy(work.at(), keys.at(first), layout.columns, layout.run_partitions)
+    def _fetch_run(self, run: Word, amounts: Tile, is_packed: bool) -> list[SSAValue]:
+        """The tickets of its keys, and then of any amounts."""
+        code, layout, work = self._code, self._layout, self._work
+        first, rows = run * layout.run_partitions, layout.run_partitions
+        keys = amounts if is_packed else self._targets
+        tickets = [code.copy(work.at(), keys.at(first), layout.columns, rows)]
         if not is_packed:
-            elements = layout.columns * width
-            code.copy(work.at(length), amounts.at(first), elements, layout.run_partitions)
-        code.wait(ticket)
-        with code.loop("emptied", 0, layout.bins + 2, unroll=_UNROLL) as bin:
-            bounds[bin] = 0
-        with code.loop("counted", 0, length, unroll=_UNROLL) as update:
-            bin = self._bin_of(work[update].named("key"), is_packed)
-            bounds[bin] = bounds[bin] + words
+            ends = work.at(layout.run_length), amounts.at(first)
+            tickets.append(code.copy(*ends, layout.columns * layout.width, rows))
+        return tickets
+
+    @contextmanager
+    def _counters(self, name: str, is_packed: bool, unroll: int) -> Generator[list[_Update]]:
+        """Walks through all parts of a run at once."""
+        ways, part = self._ways, self._layout.run_length // self._ways
+        with self._code.loop(name, 0, part, unroll=max(1, unroll // ways)) as first:
+            numbers = [first + way * part for way in range(ways)]
+            keys = [self._work[number].named("key") for number in numbers]
+            slots = [self._bin_of(key, is_packed) * ways + way for way, key in enumerate(keys)]
+            values = [self._places[slot].named("before") for slot in slots]
+            yield [*map(_Update, numbers, keys, slots, values)]
+
+    def _sort_run(
+        self, run: Word, tickets: list[SSAValue], is_packed: bool, outside: Variable | None
+    ) -> None:
+        code, layout, places, bounds = self._code, self._layout, self._places, self._bounds
+        length, width, ways = layout.run_length, layout.width, self._ways
+        words = self._record_words(is_packed)
+        # This also waits for the bounds of the run before to leave.
+        code.wait(tickets[0])
+        with code.loop("emptied", 0, ways * (layout.bins + 2), unroll=_UNROLL) as slot:
+            places[slot] = 0
+        with self._counters("counted", is_packed, _UNROLL) as updates:
+            for update in updates:
+                places[update.slot] = update.counter + words
         if outside is not None:
-            outside.set(outside.get() + bounds[layout.bins])
+            for way in range(ways):
+                outside.set(outside.get() + places[layout.bins * ways + way])
         end = code.variable("end", 0)
-        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL) as bin:
-            end.set(end.get() + bounds[bin])
-            bounds[bin] = end.get()
-        code.wait()
+        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL // ways) as bin:
+            slots = [bin * ways + way for way in reversed(range(ways))]
+            sizes = [places[slot].named("size") for slot in slots]
+            if ways > 1:
+                bounds[bin] = end.get()
+            for slot, size in zip(slots, sizes, strict=True):
+                end.set(end.get() + size)
+                places[slot] = end.get()
+        if ways > 1:
+            code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
+        code.wait(tickets[-1])
         # Filling a bin moves its bound from its end to its start.
-        with code.loop("update", 0, length, unroll=_UNROLL if width == 1 else 1) as update:
-            bin = self._bin_of(key := work[update].named("key"), is_packed)
-            bounds[bin] = place = (bounds[bin] - words).named("place")
-            self._records[place] = key
-            for lane in () if is_packed else self._lanes():
-                self._records[place + 1 + lane] = work[update * width + length + lane]
-        for column in range(0, self._run_words, length * words):
-            code.copy(self._runs.at(run, column), self._records.at(), length * words)
-        code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
+        with self._counters("update", is_packed, _UNROLL if width == 1 else 1) as updates:
+            for update in updates:
+                places[update.slot] = place = (update.counter - words).named("place")
+                self._records[place] = update.key
+                for lane in () if is_packed else self._lanes():
+                    amount = self._work[update.number * width + length + lane]
+                    self._records[place + 1 + lane] = amount
+        ends = self._runs.at(run, pitch=length * words), self._records.at(pitch=0)
+        code.copy(*ends, length * words, self._run_words // (length * words))
+        if ways == 1:
+            code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
 
     def _own_groups(self, bins: int) -> int:
         return -(-self._layout.bins // (bins * self._layout.cores))
@@ -168,10 +238,12 @@ class _Operator:
         return min(1, self._settings.expected_rows / self._own_groups(bins))
 
     @contextmanager
-    def _groups(self, bins: int) -> Generator[tuple[Word, Variable]]:
+    def _groups(
+        self, bins: int, clear: Callable[[Word, Word], None]
+    ) -> Generator[tuple[Word, Variable]]:
         """Gives the first row of each of this core's groups of bins, and then stores its sums.
 
-        The variable counts the batches in which the group's records came.
+        The variable counts the batches in which the group's records came. `clear` gets both.
         """
         code, layout = self._code, self._layout
         first, end = code.core * self._own_groups(bins), self._share_end(layout.bins // bins)
@@ -179,7 +251,7 @@ class _Operator:
             bin = (group * bins).named("bin")
             code.wait(code.copy(self._bounds.at(), self._starts.at(0, bin), bins + 1, layout.runs))
             batches = code.variable("batches", 0)
-            yield (bin * layout.bin_rows).named("first_row"), batches
+            yield (first_row := (bin * layout.bin_rows).named("first_row")), batches
             place = self._sums.at(bin)
             if (count := layout.partition_bins) > 1:
                 column = bin % count * layout.bin_elements
@@ -187,7 +259,7 @@ class _Operator:
             code.copy(place, self._work.at(), layout.bin_elements, bins)
             needed = self._busy_share(bins) * (1 - 1 / self._own_groups(bins))
             with code.when((batches.get() > 0) & (group + 1 < end), taken=needed):
-                self._clear(bins * layout.bin_elements)
+                clear(first_row, batches.get())
 
     def _expected_records(self, bins: int, words: int) -> tuple[float, float]:
         """For each group, the batches and the records in one."""
@@ -231,7 +303,7 @@ class _Operator:
         size, work = self._record_words(self._settings.packed), self._work
         trips, unroll = self._expected_records(bins, size)[1], _UNROLL if layout.width == 1 else 1
         with (
-            self._groups(bins) as (first_row, batches),
+            self._groups(bins, self._clear_integers) as (first_row, batches),
             self._batches(bins, size, batches) as words,
             code.loop("record", 0, words, size, unroll=unroll, trips=trips) as record,
         ):
@@ -244,6 +316,27 @@ class _Operator:
             start = ((key - first_row) * layout.width).named("start")
             for lane in self._lanes():
                 work[start + lane] = work[start + lane] + self._records[record + 1 + lane] | 1
+
+    def _clear_integers(self, first_row: Word, batches: Word) -> None:
+        """If a group's records are few and still at hand, only the sums that they name."""
+        code, layout, bins = self._code, self._layout, self._integer_bins
+        size, words = self._record_words(self._settings.packed), bins * layout.bin_elements
+        cycles = self._cycles.idma_fixed + self._cycles.idma_per_kb * words * 4 / 1024
+        most, filled = int(cycles / _UNDOING_CYCLES), self._filled.get()
+        trips, records = self._expected_records(bins, size)
+        records /= self._busy_share(bins) or 1
+        is_few = batches.equals(1) & (filled <= most)
+        with code.when(is_few, taken=trips == 1 and records * size <= most):
+            code.wait()
+            with code.loop(
+                "undone", 0, filled, size, unroll=4 // size or 1, trips=records
+            ) as record:
+                row = self._records[record] >> self._settings.packed * layout.packed_bits
+                start = ((row - first_row) * layout.width).named("start")
+                for lane in self._lanes():
+                    self._work[start + lane] = 0
+        with code.otherwise():
+            self._clear(words)
 
     def _terms(self, words: Word, first_row: Word, trips: float) -> Iterable[tuple[Word, Word]]:
         """Loops over the updates of a batch, as an element of the group and the bits for it."""
@@ -272,7 +365,10 @@ class _Operator:
                     is_nan = (bits << 9).differs(0)
                     work[at + scales] = scale | is_nan.pick(_PLUS_INFINITY | _MINUS_INFINITY, kind)
 
-        with self._groups(bins) as (first_row, batches):
+        def clear(_first_row: Word, _batches: Word) -> None:
+            self._clear(highs)
+
+        with self._groups(bins, clear) as (first_row, batches):
             count = code.variable("count", 0)
             with self._batches(bins, size, batches) as words:
                 for at, bits in self._terms(words, first_row, records):

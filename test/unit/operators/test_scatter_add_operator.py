@@ -14,12 +14,13 @@ from gpsimd_compiler.dialects.irregular.scatter_add import (
     ScatterLayout,
 )
 from gpsimd_compiler.passes.operators import fastest_operator
+from gpsimd_compiler.passes.operators.scatter_add import candidates
 from gpsimd_compiler.target import TRN3
 
 
-def idiom(rows, width, columns, packed=False, **expected):
+def idiom(rows, width, columns, packed=False, padding=0, **expected):
     layout = ScatterLayout(rows, width, columns)
-    settings = ScatterAddSettings(rows, width, 0, True, packed, **expected)
+    settings = ScatterAddSettings(rows, width, padding, True, packed, **expected)
     op = ScatterAddOp.of("sums", [*layout.ins.values()], [*layout.outs.values()], settings)
     ModuleOp([op]).verify()
     return op
@@ -80,10 +81,40 @@ def test_a_long_float_sum_is_within_a_rounding_of_the_exact_one():
     assert abs(float(total) - math.fsum(updates.tolist())) <= np.spacing(total)
 
 
-def test_only_a_small_one_does_without_a_meeting():
-    for columns, meets in ((1, False), (2, True)):
-        operator = fastest_operator(idiom(40, 1, columns))[0]
-        assert any(op.name == "gpsimd.scan" for op in operator.walk()) == meets
+@pytest.mark.parametrize(
+    ("columns", "padding", "meetings"),
+    [(1, 0, set()), (1, 5, set()), (2, 0, {"gpsimd.barrier"}), (2, 5, {"gpsimd.scan"})],
+)
+def test_the_cores_meet_no_more_than_they_must(columns, padding, meetings):
+    op = idiom(40, 1, columns, padding=padding)
+    operator = fastest_operator(op)[0]
+    assert {each.name for each in operator.walk()} & {"gpsimd.barrier", "gpsimd.scan"} == meetings
+    targets, updates = np.arange(128 * columns) % 40, np.ones(128 * columns, np.float32)
+    targets[:padding] = 40
+    with built(operator, "interpreter") as run:
+        ins = inputs(op, targets, updates, 1)
+        np.testing.assert_array_equal(run(*ins)[0], meaning(op, ins)[0])
+        targets[100] = 40
+        with pytest.raises(CheckError, match="bounds"):
+            run(*inputs(op, targets, updates, 1))
+
+
+@pytest.mark.parametrize(("rows", "width", "columns"), [(270_001, 1, 333), (50_003, 3, 77)])
+def test_runs_sorted_in_halves_and_sums_cleared_either_way(rows, width, columns):
+    op, rng, count = (
+        idiom(rows, width, columns, width == 1),
+        np.random.default_rng(0),
+        128 * columns,
+    )
+    _, in_halves = candidates(op, TRN3)
+    everywhere, updates = rng.integers(0, rows, count), np.ones(count * width, np.float32)
+    # Most groups get a few updates, which are undone. One gets many batches, and is filled.
+    crowded = np.where(rng.random(count) < 0.02, everywhere, rng.integers(0, 9, count))
+    with built(in_halves, "host") as run:
+        for targets, exact in ((everywhere, 1), (crowded, 1), (crowded, 0)):
+            ins = inputs(op, targets, updates, exact)
+            for found, expected in zip(run(*ins), meaning(op, ins), strict=True):
+                np.testing.assert_array_equal(found, expected)
 
 
 @pytest.mark.xtensa
