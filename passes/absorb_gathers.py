@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -19,6 +19,7 @@ from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.call_sites import operator_names
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
+    Rows,
     before_loops,
     largest_groups,
     row_copy,
@@ -48,8 +49,6 @@ _APART = Objection(
 )
 _UNREAD = Objection("no gather among these DMAs has its result read")
 
-_Refusals = dict[Objection, list[RowCopy]]
-
 
 def _found(copies: Sequence[RowCopy]) -> str:
     kinds = {"scatters" if copy.is_scatter else "gathers" for copy in copies}
@@ -72,10 +71,11 @@ class _Absorption:
         self._module, self._kernel = module, kernel
         self._offload: Offload = offload
         self._target, self._names = target_of(kernel), operator_names(kernel)
-        self._early = set(before_loops(kernel.body.ops))
+        self._steps = {op: step for step, op in enumerate(before_loops(kernel.body.ops))}
         calls = [op for op in kernel.walk() if isinstance(op, gpsimd.CallOp)]
         self._mapped = {tensor for call in calls for tensor in call.hbm_tensors}
-        self._veto, self._trials = self._kernel_objection(), 0
+        self._veto = self._kernel_objection()
+        self._refused: dict[tuple[Rows, Objection], list[RowCopy]] = defaultdict(list)
         # What the kernel has so far, against the limits on sites, code and data.
         self._sites = len(calls)
         of_maps = filter(None, map(operator_cost, irregular.maps(module)))
@@ -84,23 +84,33 @@ class _Absorption:
         self._operators: dict[Hashable, tuple[irregular.IdiomOp, OperatorCost]] = {}
         self._calls: dict[gpsimd.CallOp, tuple[Sequence[RowCopy], OperatorCost]] = {}
 
-    def absorb(self, copies: Sequence[RowCopy]) -> None:
-        refusals: _Refusals = defaultdict(list)
+    def run(self, tables: Iterable[Sequence[RowCopy]]) -> None:
+        ranked = sorted(filter(None, map(self._candidates, tables)), key=len, reverse=True)
+        for copies in ranked[MOST_TRIALS:]:
+            self._refuse(copies, _MINOR)
+        # A call may only pay once the gathers that give its indices have become one too.
+        for copies in sorted(ranked[:MOST_TRIALS], key=lambda each: self._steps[each[0].op]):
+            self._try(copies)
+        for (_, (reason, flag)), copies in self._refused.items():
+            ops = [copy.op for copy in copies]
+            decline(self._module, ops, reason, flag=flag, found=_found(copies))
+
+    def _refuse(self, copies: Iterable[RowCopy], objection: Objection) -> None:
+        for copy in copies:
+            if GENERATED not in copy.op.attributes:
+                self._refused[copy.rows, objection].append(copy)
+
+    def _candidates(self, copies: Sequence[RowCopy]) -> list[RowCopy]:
         free = list[RowCopy]()
         for copy in copies:
-            objection = self._objection(copy)
-            (free if objection is None else refusals[objection]).append(copy)
+            if (objection := self._objection(copy)) is None:
+                free.append(copy)
+            else:
+                self._refuse([copy], objection)
         if len(free) < _LEAST_COPIES:
-            refusals[_APART] += free
-        elif self._trials == MOST_TRIALS:
-            refusals[_MINOR] += free
-        else:
-            self._trials += 1
-            self._try(free, refusals)
-        for (reason, flag), refused in refusals.items():
-            if own := [copy for copy in refused if GENERATED not in copy.op.attributes]:
-                ops = [copy.op for copy in own]
-                decline(self._module, ops, reason, flag=flag, found=_found(own))
+            self._refuse(free, _APART)
+            return []
+        return free
 
     def _kernel_objection(self) -> Objection | None:
         if self._offload == "never":
@@ -118,20 +128,20 @@ class _Absorption:
             )
         if (reason := why_fixed(copy.op)) is not None:
             return Objection(reason)
-        if copy.op not in self._early:
+        if copy.op not in self._steps:
             return _AFTER_LOOP
         return _MAPPED if copy.is_scatter and copy.rows.tensor in self._mapped else self._veto
 
-    def _try(self, copies: Sequence[RowCopy], refusals: _Refusals) -> None:
+    def _try(self, copies: Sequence[RowCopy]) -> None:
         trial = Trial(self._kernel, {copy.op for copy in copies}, self._offload)
-        refusals[_UNWRITTEN] += (copy for copy in copies if copy.op in trial.spoiled)
+        self._refuse((copy for copy in copies if copy.op in trial.spoiled), _UNWRITTEN)
         self._operators, self._calls = {}, {}
         if sound := [copy for copy in copies if copy.op not in trial.spoiled]:
             for run in runs(trial.ops, trial.edges, sound, self._may_join):
                 if (objection := self._replace(trial, run)) is not None:
-                    refusals[objection] += run
+                    self._refuse(run, objection)
         if (objection := trial.finish()) is not None:
-            refusals[objection] += (copy for run, _ in self._calls.values() for copy in run)
+            self._refuse((copy for run, _ in self._calls.values() for copy in run), objection)
             return
         self._sites += len(self._calls)
         for idiom, cost in self._operators.values():
@@ -209,6 +219,4 @@ class AbsorbGathers(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for kernel in lone_kernels(op):
             if tables := list(_tables(kernel)):
-                absorption = _Absorption(op, kernel, self.offload)
-                for copies in tables:
-                    absorption.absorb(copies)
+                _Absorption(op, kernel, self.offload).run(tables)

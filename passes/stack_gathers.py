@@ -64,7 +64,7 @@ def _stack(trial: Trial, run: Sequence[RowCopy]) -> None:
     fetched = trial.tile(first.op, "fetched", result)
     if height > sum(gather.tile.rows for gather in run):
         trial.put(first.op, nki.instruction("memset", dst=indices, value=0))
-    table = first.op.view("src")
+    table = first.op.view("src").reinterpreted(first.rows.dtype)
     index = replace(cast(nki.DynamicIndex, table.index), source=indices)
     table = replace(table, pattern=((table.pattern[0][0], height), (1, table.lanes)), index=index)
     for gather, start in zip(run, starts, strict=True):

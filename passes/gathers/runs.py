@@ -62,7 +62,7 @@ def why_fixed(dma: nki.InstructionOp) -> str | None:
         return "these DMAs skip the indices that are out of bounds"
     if dtype != dma.view("src").dtype:
         return "these DMAs convert their rows to another type"
-    return None if dtype in DTYPE_CODES else f"a call cannot take tiles of {dtype}"
+    return f"a copy of {dtype} is not known to keep every bit" if dtype.is_opaque else None
 
 
 def is_narrow_tile(view: nki.View) -> bool:
@@ -85,7 +85,11 @@ def row_copy(op: Operation) -> RowCopy | None:
     if not (is_narrow_tile(tile) and is_narrow_tile(source) and table.is_dense):
         return None
     stride, misalignment = divmod(index.stride, table.dtype.size)
-    rows = Rows(table.tensor, table.dtype, table.offset, stride, table.lanes, index.extent)
+    # A call takes no tile of fp8, and its bits are all that matters.
+    dtype = table.dtype if table.dtype in DTYPE_CODES else table.dtype.raw
+    if tile.dtype == table.dtype:
+        tile = tile.reinterpreted(dtype)
+    rows = Rows(table.tensor, dtype, table.offset, stride, table.lanes, index.extent)
     is_inside = 0 <= rows.offset <= table.storage.bytes // table.dtype.size - rows.elements
     if misalignment or stride < rows.width or not is_inside or table.rows != tile.rows:
         return None

@@ -2,6 +2,7 @@
 
 import random
 
+import ml_dtypes
 import numpy as np
 import pytest
 from frontend_support import nisa, nl
@@ -94,6 +95,12 @@ def test_short_gathers_share_dmas(heights, left):
     assert indirect_dmas(result) == left
 
 
+def test_rows_of_fp8_are_stacked_as_bytes():
+    result = program([("gather", 9)] * 2, extent=4 * LARGE, dtype=ml_dtypes.float8_e5m2)
+    assert indirect_dmas(result) == 1
+    result.check_printing()
+
+
 @pytest.mark.parametrize("between", ["scatter", "write", "skip gather"])
 def test_what_is_never_stacked(between):
     steps = [("gather", 8), (between, 8), ("gather", 8)]
@@ -108,6 +115,7 @@ def test_what_is_never_stacked(between):
         {"width": 3, "dtype": np.float32},
         {"width": 5, "columns": (1, 2), "dtype": np.uint8},
         {"extent": 2003, "dtype": np.int16},
+        {"width": 2, "dtype": ml_dtypes.float8_e4m3fn},
     ],
     ids=str,
 )
