@@ -5,7 +5,7 @@ import struct
 from collections import Counter
 
 import neff_naive
-from neff_assembler import ENGINES, VARIABLES, Call, Op
+from neff_assembler import ENGINES, VARIABLES, Call, Op, tag
 from neff_executor import Deadlock, Memory, Run
 from neff_files import pack
 from neff_library import make_library
@@ -117,7 +117,8 @@ def _unawaited(program, run):
     """The cores run independently, so even work with no known conflict must be over by a call."""
     events, ops = run.lanes[lane := ENGINES.index("pool")], program.ops["pool"]
     for call in program.calls:
-        fill = program.index(f"s{call.site}.fill0.0")
+        mark = struct.pack("<f", tag(call.site, "fill"))
+        (fill,) = (n for n, op in ops.items() if op.site is not None and op.code[44:48] == mark)
         work = {
             op.name for at, op in ops.items() if at < fill and op.site is None and not op.is_dma
         }

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
-from gpsimd_compiler.sim.operators.compiling import RUNTIME
+from gpsimd_compiler.sim.operators.compiling import RUNTIME, SOURCE_ERROR
 
 INSTALL = (
     "install aws-neuronx-gpsimd-tools from AWS's Neuron repository, "
@@ -37,7 +37,6 @@ _CPP_FLAGS = (
 )
 _LINKER_FLAGS = ("-Wl,--shared-pagesize=128", "-Wl,-pie", "-Wl,--build-id", "-Wl,-e,_start")
 
-_SOURCE_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined reference to [`'](.+)'")
 
 
@@ -97,7 +96,7 @@ class CadenceTools:
 
 
 def _explain(program: str, output: str) -> InputError:
-    if error := _SOURCE_ERROR.search(output):
+    if error := SOURCE_ERROR.search(output):
         return InputError(
             f"{program} cannot compile this: {error[3]}",
             where=SourceLine(error[1], int(error[2])),

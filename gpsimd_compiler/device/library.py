@@ -16,16 +16,15 @@ from gpsimd_compiler.device.library_checks import (
 from gpsimd_compiler.device.linker_support import USE_READY_PACKAGE, derive_package, find_package
 from gpsimd_compiler.device.notes import patch_notes
 from gpsimd_compiler.device.site_table import site_table
-from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.files import expect_not_an_input, write_file
 from gpsimd_compiler.neff.library import check_library
 from gpsimd_compiler.neff.resolved import Resolved
 from gpsimd_compiler.neff.shapes import Malformed, reading
 from gpsimd_compiler.sim.operators import elf
 from gpsimd_compiler.sim.operators.compiling import RUNTIME, require_sources
+from gpsimd_compiler.sim.operators.loadable import check_sections
 
-_DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
-_CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
 # Sources that nothing else in the runtime needs, with the symbols that they define.
 _OPTIONAL_PARTS = {
     "allreduce.cpp": r"gp_allreduce_\w+",
@@ -82,19 +81,7 @@ def runtime_source(used: Collection[str]) -> str:
 def _check_operators(resolved: Resolved, sources: Sequence[Path], objects: Sequence[Path]) -> None:
     """Finds what the linked library would no longer trace back to a source."""
     for source, compiled in zip(sources, objects, strict=True):
-        sections = elf.section_names(compiled)
-        if any(name.startswith(_CONSTRUCTOR_SECTIONS) for name in sections):
-            raise InputError(
-                "has a static constructor or destructor, which a device would never run",
-                where=SourceLine(str(source)),
-                fix="make the variable constexpr, or local to the operator",
-            )
-        if any(name.startswith(_DATA_RELOCATION_SECTIONS) for name in sections):
-            raise InputError(
-                "has a pointer in initialised data, which a device's loader may not relocate",
-                where=SourceLine(str(source)),
-                fix="store an index, or set the pointer inside the operator",
-            )
+        check_sections(source, compiled)
     defined = elf.operator_names(objects)
     for site in resolved.sites:
         if site.kernel not in defined:

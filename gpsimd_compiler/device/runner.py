@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError
-from gpsimd_compiler.sim.operators.compiling import RUNTIME
+from gpsimd_compiler.sim.operators.compiling import RUNTIME, cache_folder
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, Program, version_of
 
 _FLAG = "--write-device-registers"
@@ -35,8 +35,7 @@ def runner_command(*, allowed: bool) -> list[str]:
             f"the device runner needs include/nrt/nrt.h and lib/libnrt.so in {root}",
             fix="install aws-neuronx-runtime-lib, or set GPSIMD_NRT to the folder that has them",
         )
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    program = cache.absolute() / "gpsimd-compiler" / f"{_key(libraries)}-{_PROGRAM}"
+    program = cache_folder() / f"{_key(libraries)}-{_PROGRAM}"
     if not program.is_file():
         try:
             _build(root, program)

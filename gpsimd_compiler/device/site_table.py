@@ -6,7 +6,6 @@ its own, and the addresses of its tiles are compiled in.
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,7 +15,7 @@ from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.neff.resolved import Resolved
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
 from gpsimd_compiler.sim.operators.compiling import RUNTIME
-from gpsimd_compiler.sim.operators.tiles import TileArgument, check, descriptor
+from gpsimd_compiler.sim.operators.tiles import GP_TILE, TileArgument, check, descriptor
 from gpsimd_compiler.target import TRN3
 
 
@@ -62,7 +61,7 @@ def _initializer(tile: Tile, role: str) -> str:
         sbuf, tile.dtype, tile.first_partition, tile.partitions, tile.offset, tile.dims
     )
     check(view, role)
-    fields = struct.unpack("<4I4B3h3H", descriptor(view))
+    fields = GP_TILE.unpack(descriptor(view))
     scalars, steps, counts = (
         ", ".join(map(str, part)) for part in (fields[:8], fields[8:11], fields[11:])
     )

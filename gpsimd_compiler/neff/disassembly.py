@@ -8,11 +8,11 @@ from itertools import product
 from typing import NamedTuple
 
 from gpsimd_compiler.diagnostics import SourceLine
+from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.neff.markers import Found, find_markers
 from gpsimd_compiler.neff.opcodes import opcode_name
 from gpsimd_compiler.neff.operands import describe, events_text
 from gpsimd_compiler.neff.package import Neff, Subgraph
-from gpsimd_compiler.neff.sites import Json
 from gpsimd_compiler.neff.slots import ENGINES, Engine, Opcode, Slot
 from gpsimd_nki.protocol import Role
 

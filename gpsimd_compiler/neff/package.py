@@ -11,10 +11,11 @@ from functools import cached_property
 from pathlib import Path
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
+from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.neff import debug_info, shapes
 from gpsimd_compiler.neff.container import Container, Dialect, read_file
 from gpsimd_compiler.neff.shapes import Malformed, reading
-from gpsimd_compiler.neff.sites import Json, ResolvedSite
+from gpsimd_compiler.neff.sites import ResolvedSite
 from gpsimd_compiler.neff.slots import ENGINES, SLOT_BYTES, Engine, Slot, split_stream
 
 CHIPS = {"sunda": "trn1", "cayman": "trn2", "mariana": "trn3"}

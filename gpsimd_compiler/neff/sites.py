@@ -6,12 +6,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
 
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.target import DTYPE_CODES
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from gpsimd_compiler.json_files import Json
 from gpsimd_compiler.neff.container import Dialect
 from gpsimd_compiler.neff.markers import marker_groups
 from gpsimd_compiler.neff.package import Neff, Subgraph
-from gpsimd_compiler.neff.sites import Json
 from gpsimd_compiler.neff.slots import ENGINES, Engine
 
 

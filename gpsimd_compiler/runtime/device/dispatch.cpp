@@ -13,15 +13,7 @@ void gp_dispatch(const gp_site *site, gp_op_fn op, uint32_t *exec_counter, uint3
   using namespace gpsimd;
   const uint32_t core = device::read_prid() & 0xFF;
   gp_call call;
-  call.site = site;
-  call.in = gp_tiles + site->first_tile;
-  call.out = call.in + site->n_in;
-  call.scratch = call.out + site->n_out;
-  call.core = core;
-  call.ncores = GP_NUM_CORES;
-  call.exec = ++*exec_counter;
-  call.barrier_gen = 0;
-  call.status = 0;
+  begin_call(call, site, gp_tiles, core, ++*exec_counter);
   reset_copies();
 
   const uint32_t start = device::read_ccount();

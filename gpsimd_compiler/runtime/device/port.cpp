@@ -91,14 +91,7 @@ void submit(uint32_t slot, const Copy &copy) {
     if (!loan.active) save_firmware_state();
     point_at(reinterpret_cast<uintptr_t>(descriptors));
   }
-  xtensa::Descriptor &descriptor = descriptors[slot];
-  descriptor.kind = xtensa::kDescriptor2d;
-  descriptor.src = copy.src;
-  descriptor.dst = copy.dst;
-  descriptor.row_bytes = copy.row_bytes;
-  descriptor.src_pitch = copy.src_pitch;
-  descriptor.dst_pitch = copy.dst_pitch;
-  descriptor.rows = copy.rows;
+  xtensa::describe(descriptors[slot], copy);
   port::fence();
   write_external(xtensa::kControl, xtensa::kControlEnable);
   write_external(xtensa::kDescriptorsReleased, 1);

@@ -61,6 +61,15 @@ bool Sbuf::holds(uint32_t address, uint32_t size) const {
   return false;
 }
 
+void Sbuf::check_scratch_cleared(uint32_t core) const {
+  if (is_scratch_cleared_) return;
+  stop("core %u uses the scratch tile, as barriers, scans, the lock and shared words do, but the "
+       "plan says that it needs no clearing\n"
+       "fix: remove \"needs_scratch\": false from plan.json, or compile without "
+       "--unproven uncleared-scratch",
+       core);
+}
+
 uint32_t Sbuf::first_outside(uint32_t address, uint32_t size) const {
   for (; size > 1 && holds(address, 1); --size) ++address;
   return address;

@@ -29,7 +29,6 @@ class Sbuf {
   const gp_site &site() const { return site_; }
   const gp_tile *tiles() const { return tiles_; }
   uint32_t tile_count() const { return site_.n_in + site_.n_out + 1u; }
-  bool is_scratch_cleared() const { return is_scratch_cleared_; }
   uint8_t *bytes() const { return bytes_; }
 
   // Where partition `p` of a tile is kept.
@@ -49,6 +48,11 @@ class Sbuf {
 
   // Whether one tile holds all of these bytes.
   bool holds(uint32_t address, uint32_t size) const;
+
+  bool scratch_holds(uint32_t address) const { return tile_holds(tile_count() - 1, address, 1); }
+
+  // Stops if the scratch tile, which this core is about to use, has not been cleared.
+  void check_scratch_cleared(uint32_t core) const;
 
   // The first of these bytes that no tile holds, else the last of them.
   uint32_t first_outside(uint32_t address, uint32_t size) const;

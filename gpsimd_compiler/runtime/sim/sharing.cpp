@@ -35,17 +35,8 @@ Sharing::~Sharing() {
   munmap(lock_, sizeof *lock_);
 }
 
-void Sharing::check_scratch_cleared(uint32_t core) const {
-  if (sbuf_.is_scratch_cleared()) return;
-  stop("core %u uses the scratch tile, as barriers, scans, the lock and shared words do, but the "
-       "plan says that it needs no clearing\n"
-       "fix: remove \"needs_scratch\": false from plan.json, or compile without "
-       "--unproven uncleared-scratch",
-       core);
-}
-
 void Sharing::record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t size) {
-  if (in_sbuf - runtime_scratch_ < 4 * kScratchWords) check_scratch_cleared(core);
+  if (in_sbuf - runtime_scratch_ < 4 * kScratchWords) sbuf_.check_scratch_cleared(core);
   // Barriers are built from races.
   if (in_sbuf - runtime_scratch_ < 4 * kRuntimeScratchWords) return;
   const uint8_t own = static_cast<uint8_t>(1u << core);

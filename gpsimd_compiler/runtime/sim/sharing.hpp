@@ -30,9 +30,6 @@ class Sharing {
   // Notes a load, a store or a row of a copy, within a tile. Stops if it races with another core.
   void record(uint32_t core, Access access, uint32_t in_sbuf, uint32_t size);
 
-  // Stops if the scratch tile, which this core is about to use, has not been cleared.
-  void check_scratch_cleared(uint32_t core) const;
-
   // At the barrier that ends the current round.
   Arrival &arrival(uint32_t core) const { return arrivals_[barriers_ % 2][core]; }
   void pass_barrier();

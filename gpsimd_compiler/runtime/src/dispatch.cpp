@@ -4,15 +4,7 @@ static_assert(sizeof(gp_tile) == 32 && sizeof(gp_site) == 8, "site tables rely o
 
 uint32_t gp_run_operator(gp_op_fn op, const gp_site *site, const gp_tile *tiles, uint32_t core) {
   gp_call call;
-  call.site = site;
-  call.in = tiles + site->first_tile;
-  call.out = call.in + site->n_in;
-  call.scratch = call.out + site->n_out;
-  call.core = core;
-  call.ncores = GP_NUM_CORES;
-  call.exec = 1;  // every simulated call loads the library afresh
-  call.barrier_gen = 0;
-  call.status = 0;
+  gpsimd::begin_call(call, site, tiles, core, 1);  // every simulated call loads the library afresh
 
   gpsimd::reset_copies();
   op(&call);

@@ -54,6 +54,20 @@ void show(char character);
 
 }  // namespace port
 
+inline __attribute__((always_inline)) void begin_call(gp_call &call, const gp_site *site,
+                                                      const gp_tile *tiles, uint32_t core,
+                                                      uint32_t exec) {
+  call.site = site;
+  call.in = tiles + site->first_tile;
+  call.out = call.in + site->n_in;
+  call.scratch = call.out + site->n_out;
+  call.core = core;
+  call.ncores = GP_NUM_CORES;
+  call.exec = exec;
+  call.barrier_gen = 0;
+  call.status = 0;
+}
+
 // Makes tickets start from 1 again.
 void reset_copies();
 

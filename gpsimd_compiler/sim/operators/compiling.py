@@ -24,7 +24,7 @@ OPERATOR_FLAGS = (
     *NO_VECTOR_FLAGS,
 )
 
-_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
+SOURCE_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
 
 
@@ -57,7 +57,7 @@ def run_tool(command: Sequence[str | Path], sources: Sequence[Path] = ()) -> Non
 
 
 def _explain(tool: str, output: str, sources: Sequence[Path]) -> InputError:
-    if error := _ERROR.search(output):
+    if error := SOURCE_ERROR.search(output):
         where = SourceLine(error[1], int(error[2]))
         # For an error within a header, the notes around it lead back to the user's line.
         for source in sources:
@@ -93,12 +93,16 @@ def unity_source(path: Path, *patterns: str) -> Path:
     return path
 
 
+def cache_folder() -> Path:
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(home, "gpsimd-compiler").absolute()
+
+
 def cached(path: Path, compiler: list[str], make: Callable[[], object]) -> Path:
     """Has `make` write `path` from the runtime's sources, unless the cache has a copy."""
     identity = repr((compiler, version_of(compiler), os.uname().machine, _sources_digest()))
     key = hashlib.sha256(identity.encode()).hexdigest()[:24]
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    entry = Path(home, "gpsimd-compiler", f"{key}-{path.name}")
+    entry = cache_folder() / f"{key}-{path.name}"
     with contextlib.suppress(OSError):
         shutil.copy(entry, path)
         return path

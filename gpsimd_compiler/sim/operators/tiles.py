@@ -15,7 +15,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.target import DTYPE_CODES, TRN3
 
-_GP_TILE = struct.Struct("<4I4B3h3H")
+GP_TILE = struct.Struct("<4I4B3h3H")
 _MAX_COUNT = 0xFFFF
 _STEPS = range(-0x8000, 0x8000)
 
@@ -94,7 +94,7 @@ def descriptor(tile: TileArgument) -> bytes:
     contiguous = len(dims) == 1 and steps[0] == 1
     position = (tile.first_partition, tile.partitions, tile.offset, math.prod(counts))
     kind = (DTYPE_CODES[tile.dtype], tile.dtype.size, len(dims), contiguous)
-    return _GP_TILE.pack(*position, *kind, *steps, *counts)
+    return GP_TILE.pack(*position, *kind, *steps, *counts)
 
 
 class Placement:

@@ -17,6 +17,7 @@ from gpsimd_compiler.sim.operators.compiling import (
     unity_source,
 )
 from gpsimd_compiler.sim.operators.lines import SourceLines
+from gpsimd_compiler.sim.operators.loadable import check_sections
 from gpsimd_compiler.sim.operators.running import Counts, Limits, failure, run_simulator
 from gpsimd_compiler.sim.operators.scalar_only import refuse_float_helpers
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER, XTENSA_COMPILER, XTENSA_LINKER
@@ -40,8 +41,6 @@ _ASSEMBLER_FLAGS = ("-cc1as", "-triple", "xtensa", "-target-cpu", "esp32", "-fil
 _TIMED_FUNCTIONS = ("gp_barrier", "gp_exscan_add_u32")
 
 _NEW_AND_DELETE = ("_Znw", "_Zna", "_Zdl", "_Zda")
-_CONSTRUCTOR_SECTIONS = (".init_array", ".fini_array", ".ctors", ".dtors")
-_DATA_RELOCATION_SECTIONS = (".rela.data", ".rela.rodata")
 
 
 class XtensaProgram:
@@ -140,19 +139,7 @@ def _check_loadable(source: Path, compiled: Path, defined: set[str]) -> None:
             where=where,
             fix="define it yourself: the cores have no heap and no C or C++ library",
         )
-    sections = elf.section_names(compiled)
-    if any(name.startswith(_CONSTRUCTOR_SECTIONS) for name in sections):
-        raise InputError(
-            "has a static constructor or destructor, which a device would never run",
-            where=where,
-            fix="make the variable constexpr, or local to the operator",
-        )
-    if any(name.startswith(_DATA_RELOCATION_SECTIONS) for name in sections):
-        raise InputError(
-            "has a pointer in initialised data, which a device's loader may not relocate",
-            where=where,
-            fix="store an index, or set the pointer inside the operator",
-        )
+    check_sections(source, compiled)
 
 
 def _check_size(kind: str, size: int, limit: int, fix: str) -> None:

@@ -83,7 +83,7 @@ class SimulatedDevice:
             view[...] = np.random.default_rng(seed).integers(0, 256, view.shape)
         ins = [_values(tile) for tile in tiles[:-2]]
         files = [self._folder / name for name in ("code", "data", "call", "dump")]
-        write_call(files[2], len(site.ins), tiles, ())
+        write_call(files[2], len(site.ins), tiles, (), site.needs_scratch)
         entries = self.addresses["_start"], self.addresses[site.entry]
         numbers = map(str, (*entries, calls, done, pending, int(failed), 100_000_000))
         costs = [f"{cost}={cycles}" for cost, cycles in asdict(TRN3.cycles).items()]

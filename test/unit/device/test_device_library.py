@@ -145,6 +145,13 @@ def test_a_failed_channel_is_not_programmed_and_shows_in_the_receipt(device):
     assert [receipt["status"] for receipt in run.receipts] == [64] * 8
 
 
+def test_dispatch_copies_and_failures_leave_the_scratch_tile_alone(device):
+    add, refuse, scan, count = (replace(s, needs_scratch=False) for s in (ADD, REFUSE, SCAN, COUNT))
+    runs = [device.run(add, calls=2), device.run(add, failed=True), device.run(refuse)]
+    assert [(run.error, run.receipts[0]["status"]) for run in runs] == [("", 0), ("", 64), ("", 8)]
+    assert all("uses the scratch tile" in device.run(site).error for site in (scan, count))
+
+
 def test_a_barrier_that_cannot_poll_times_out(device):
     assert [receipt["status"] for receipt in device.run(SCAN, failed=True).receipts] == [64 | 1] * 8
 

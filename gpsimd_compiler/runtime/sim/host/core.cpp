@@ -35,7 +35,7 @@ class HostCore final : public LocalMemory {
   // For the port layer and the hooks, which pass their frame address: where the operator's stack ends.
   void check_stack(const void *frame);
   Channel &channel() { return channel_; }
-  const Sharing &sharing() const { return task_.sharing; }
+  const Sbuf &sbuf() const { return task_.sharing.sbuf(); }
   Lock &lock() { return task_.sharing.lock(); }
   void pause(Pause reason);
   void pass_barrier() { task_.sharing.pass_barrier(); }
@@ -246,7 +246,7 @@ __attribute__((noinline)) void await_copies(int32_t unfinished) {
 void await_cores(Collective collective) {
   const uint32_t core = this_core->channel().core();
   // The runtime's own loads and stores have no hooks.
-  this_core->sharing().check_scratch_cleared(core);
+  this_core->sbuf().check_scratch_cleared(core);
   // Settled here if possible, since a pause costs two switches of process.
   if (collective == Collective::kUnlock) return this_core->lock().release(core);
   if (collective == Collective::kLock && this_core->lock().try_take(core)) return;

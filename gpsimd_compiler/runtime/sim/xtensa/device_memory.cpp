@@ -55,6 +55,7 @@ uint8_t *DeviceMemory::reach(Access access, uint32_t address, uint32_t size) {
   }
   if (address >= GP_HBM_START) return hbm_.reach(core_, access, address - GP_HBM_START, size);
   if (address - kSbufWindow < kSbufBytes && sbuf_.holds(address - kSbufWindow, size)) {
+    if (sbuf_.scratch_holds(address - kSbufWindow)) sbuf_.check_scratch_cleared(core_);
     return sbuf_.bytes() + (address - kSbufWindow);
   }
   stop("core %u %s %u bytes at %#x, outside the call's tiles and its data RAM", core_,

@@ -35,14 +35,7 @@ void start_copy(uint32_t slot, const Copy &copy) {
     write_register(kSettings, read_register(kSettings) | kSettingsFetchStart);
     write_register(kDescriptorStart, reinterpret_cast<uintptr_t>(ring));
   }
-  Descriptor &descriptor = ring[slot];
-  descriptor.kind = kDescriptor2d;
-  descriptor.src = copy.src;
-  descriptor.dst = copy.dst;
-  descriptor.row_bytes = copy.row_bytes;
-  descriptor.src_pitch = copy.src_pitch;
-  descriptor.dst_pitch = copy.dst_pitch;
-  descriptor.rows = copy.rows;
+  describe(ring[slot], copy);
   fence();
   write_register(kControl, kControlEnable);
   write_register(kDescriptorsReleased, 1);

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "../port.hpp"
+
 namespace gpsimd::xtensa {
 
 enum Register : uint32_t {
@@ -34,5 +36,15 @@ struct alignas(64) Descriptor {
   int32_t dst_pitch;
   uint32_t rows;
 };
+
+inline __attribute__((always_inline)) void describe(Descriptor &descriptor, const Copy &copy) {
+  descriptor.kind = kDescriptor2d;
+  descriptor.src = copy.src;
+  descriptor.dst = copy.dst;
+  descriptor.row_bytes = copy.row_bytes;
+  descriptor.src_pitch = copy.src_pitch;
+  descriptor.dst_pitch = copy.dst_pitch;
+  descriptor.rows = copy.rows;
+}
 
 }  // namespace gpsimd::xtensa
