@@ -20,13 +20,12 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.gpsimd.call import CallOp
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
 from gpsimd_compiler.dialects.nki import schedule
+from gpsimd_compiler.dialects.nki.contents import is_listable
 from gpsimd_compiler.dialects.nki.launches import launches
 from gpsimd_compiler.lowering.nki_calls import CallPrinter, is_function_result, is_returned
 from gpsimd_compiler.lowering.nki_header import print_check, print_checks, print_header
 from gpsimd_compiler.lowering.nki_scope import Scope
 from gpsimd_compiler.lowering.python_text import COLUMNS, quoted
-
-_MOST_ELEMENTS_LISTED = 256
 
 
 def print_kernel(*programs: nki.KernelOp, name: str | None = None) -> str:
@@ -155,7 +154,7 @@ class _KernelPrinter:
         element = f"{numpy if hasattr(np, held) else self._scope.module('ml_dtypes')}.{held}"
         if held != dtype:
             element = f"{self._scope.nl}.{dtype}"
-        if array.size <= _MOST_ELEMENTS_LISTED and not np.isnan(array).any():
+        if is_listable(array):
             numbers = [self._scope.literal(number) for number in array.ravel().tolist()]
             out.enclosed(f"{variable} = {numpy}.array([", numbers, f"], {element})")
         else:

@@ -24,6 +24,7 @@ from gpsimd_compiler.dialects.irregular.sort import (
     SortSettings,
 )
 from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.dialects.nki.symbols import WORDS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import NOBODY
 from gpsimd_compiler.passes.analysis.footprints import placement
@@ -147,7 +148,7 @@ class _Raising:
         if not replacement < float(np.finfo(np.float32).max):
             raise Declined(f"no key can be above its replacement value, {replacement:g}")
         low, high, premises = _key_range(self._ranges, sort.rounds[0].step)
-        are_words = keys.view.dtype.is_integer and keys.view.dtype.size == 4
+        are_words = keys.view.dtype in WORDS
         if are_words and max(-low, high) > FLOAT32_EXACT:
             raise Declined(
                 f"its {keys.view.dtype} keys may pass 2^24, where NKI does not say which "

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from xdsl.ir import Operation, SSAValue
+from xdsl.utils.disjoint_set import DisjointSet
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges, Step, dependences
@@ -40,21 +41,14 @@ def _rename(users: Sequence[Operation], old: SSAValue, new: SSAValue) -> None:
 
 def _lives(tile: SSAValue, steps: list[int], edges: Sequence[Edges]) -> list[list[int]]:
     """The steps that use a tile, in groups between which no value passes through it."""
-    leaders = {step: step for step in steps}
-
-    def leader(step: int) -> int:
-        while leaders[step] != step:
-            leaders[step] = leaders[leaders[step]]
-            step = leaders[step]
-        return step
-
+    groups = DisjointSet(steps)
     for step in steps:
         for read in edges[step].reads:
             for writer in read.writers - {NOBODY} if read.view.tensor is tile else ():
-                leaders[leader(step)] = leader(writer)
+                groups.union(step, writer)
     lives: dict[int, list[int]] = defaultdict(list)
     for step in steps:
-        lives[leader(step)].append(step)
+        lives[groups.find(step)].append(step)
     return list(lives.values())
 
 

@@ -38,6 +38,11 @@ def content_hash(array: NDArray[Any]) -> str:
     return hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).hexdigest()
 
 
+def is_listable(array: NDArray[Any]) -> bool:
+    """Whether a list of its numbers is short, and gives the same bits back."""
+    return array.size <= _MOST_ELEMENTS_LISTED and not np.isnan(array).any()
+
+
 def _as_array(contents: BytesAttr, storage: TensorType) -> NDArray[Any]:
     return np.frombuffer(contents.data, storage.dtype.numpy).reshape(storage.shape)
 
@@ -51,7 +56,7 @@ def _verify_contents(contents: BytesAttr, storage: TensorType) -> None:
 def _print_contents(printer: Printer, contents: BytesAttr, storage: TensorType) -> None:
     """A flat list of numbers where that is short and exact, and otherwise the bytes in hex."""
     array = np.frombuffer(contents.data, storage.dtype.numpy)
-    if array.size <= _MOST_ELEMENTS_LISTED and not np.isnan(array).any():
+    if is_listable(array):
         print_literal(printer, tuple(array.tolist()))
     else:
         printer.print_string(f'"{contents.data.hex()}"')

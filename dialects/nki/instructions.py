@@ -29,9 +29,9 @@ from gpsimd_compiler.dialects.nki.arguments import (
 )
 from gpsimd_compiler.dialects.nki.signatures import Arguments, Effect, Signature
 from gpsimd_compiler.dialects.nki.storage import Buffer
+from gpsimd_compiler.dialects.nki.symbols import WORDS
 from gpsimd_compiler.dialects.nki.table import INSTRUCTIONS
 from gpsimd_compiler.dialects.nki.views import View
-from gpsimd_compiler.dtypes import DType
 
 
 class Access(NamedTuple):
@@ -118,6 +118,11 @@ class ArgumentsOp(NumerousOp):
         if (known := self._decoded()).accesses is None:
             known.accesses = _accesses(self.SIGNATURE, known.given)
         return known.accesses
+
+    @property
+    def views(self) -> list[View]:
+        """All that it reads and writes of tensors, index tiles included."""
+        return [access.target for access in self.accesses() if isinstance(access.target, View)]
 
     def verify_(self) -> None:
         try:
@@ -243,8 +248,7 @@ class InstructionOp(ArgumentsOp):
             return False
         tiles = [self.view(name) for name in ("dst", "data1", "data2")]
         return self.arguments["engine"] in ("unknown", "gpsimd") and all(
-            tile.dtype in (DType.int32, DType.uint32) and tile.buffer is Buffer.sbuf
-            for tile in tiles
+            tile.dtype in WORDS and tile.buffer is Buffer.sbuf for tile in tiles
         )
 
 

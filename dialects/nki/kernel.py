@@ -279,10 +279,6 @@ class ReturnOp(TerminatorOp):
     traits = traits_def(IsTerminator(), HasParent(KernelOp))
 
     @property
-    def views(self) -> list[View]:
-        return [access.target for access in self.accesses() if isinstance(access.target, View)]
-
-    @property
     def gaps(self) -> tuple[int, ...]:
         """Where the Python function's list of results has None."""
         noted = self.attributes.get("gaps")

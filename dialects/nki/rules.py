@@ -16,7 +16,7 @@ from gpsimd_compiler.dialects.nki.instructions import ArgumentsOp, InstructionOp
 from gpsimd_compiler.dialects.nki.kernel import KernelOp, ReturnOp
 from gpsimd_compiler.dialects.nki.loops import LoopOp
 from gpsimd_compiler.dialects.nki.storage import Buffer
-from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS
+from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, WORDS
 from gpsimd_compiler.dialects.nki.views import View
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.target import TRN3
@@ -66,9 +66,8 @@ _KEEPS_DTYPE = {
 }
 """Instructions that move bits, and the input whose type `dst` must have."""
 
-_WORDS = (DType.int32, DType.uint32)
 _FLOATS = tuple(dtype for dtype in DType if not dtype.is_integer)
-_NOT_WORDS = tuple(dtype for dtype in DType if dtype not in _WORDS)
+_NOT_WORDS = tuple(dtype for dtype in DType if dtype not in WORDS)
 
 _DTYPES: Mapping[str, Mapping[str, Collection[DType]]] = {
     "activation": {"scale": [DType.float32]},
@@ -166,7 +165,7 @@ def _index_tiles(tiles: _Tiles) -> Iterator[str]:
     for key, tile in tiles.items():
         if tile.index is None or not isinstance(source := tile.index.source, View):
             continue
-        is_accepted = source.dtype in _WORDS or tile.index.per_lane
+        is_accepted = source.dtype in WORDS or tile.index.per_lane
         if source.buffer is not Buffer.sbuf or not is_accepted:
             yield (
                 f"expected an int32 or uint32 tile in sbuf as the index of '{key}', "

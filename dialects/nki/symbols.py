@@ -1,4 +1,11 @@
-"""The operators and enums that instructions take, by their NKI names."""
+"""The operators and enums that instructions take, and sets of names that passes share."""
+
+from gpsimd_compiler.dtypes import DType
+
+COPIES = frozenset({"dma_copy", "tensor_copy"})
+"""The instructions that give `dst` the elements of `src`, converted to its type."""
+WORDS = (DType.int32, DType.uint32)
+"""The types that float32 cannot hold."""
 
 BITVEC_OPERATORS = frozenset(
     {"invert", "bitwise_and", "bitwise_or", "bitwise_xor", "left_shift", "right_shift"}

@@ -27,8 +27,8 @@ def _write(name: str, default: Required | None = _REQUIRED) -> Parameter:
     return Parameter(name, Kind.TENSOR, Effect.WRITE, default)
 
 
-def _update(name: str, default: Required | None = _REQUIRED) -> Parameter:
-    return Parameter(name, Kind.TENSOR, Effect.UPDATE, default)
+def _update(name: str) -> Parameter:
+    return Parameter(name, Kind.TENSOR, Effect.UPDATE)
 
 
 def _scalar(name: str, default: Argument | Required = _REQUIRED) -> Parameter:

@@ -10,9 +10,9 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.history import (
-    COPIES,
     Numbers,
     greatest_exact,
     is_plain,

@@ -9,9 +9,9 @@ import numpy as np
 from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES, WORDS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.history import (
-    COPIES,
     Element,
     History,
     Numbers,
@@ -79,7 +79,7 @@ def register_source(
 
 
 def word_of(view: nki.View, before: int) -> Element:
-    is_word = view.dtype.raw is DType.uint32 and view.dtype.is_integer and is_plain(view)
+    is_word = view.dtype in WORDS and is_plain(view)
     if not is_word or view.index is not None or view.buffer is not nki.Buffer.sbuf:
         raise Declined("the bounds of a loop are not 32-bit integers in a tile")
     return Element.of(view, 0, before)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES
 from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
@@ -19,8 +20,6 @@ from gpsimd_compiler.passes.proposal import Declined
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 Numbers = NDArray[np.int64]
-
-COPIES = ("dma_copy", "tensor_copy")
 
 
 def greatest_exact(dtype: DType) -> int:

@@ -11,13 +11,14 @@ from xdsl.ir import Operation
 from xdsl.utils.disjoint_set import IntDisjointSet
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES
 from gpsimd_compiler.passes.analysis.footprints import storage_of
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.obstacles import form_obstacle
 
 _LONG_KERNEL = 5000
 _SMALL_REGION = 16
-_MOVES = ("dma_copy", "tensor_copy", "memset")
+_MOVES = COPIES | {"memset"}
 
 MINOR = (
     f"in a kernel of over {_LONG_KERNEL} instructions, a region is not priced if it has no "
@@ -43,7 +44,7 @@ def skimmed(ops: Sequence[Operation]) -> dict[int, tuple[str, str | None]] | Non
     for step, op in enumerate(ops):
         if not isinstance(op, nki.InstructionOp):
             continue
-        views, obstacle = _views(op), form_obstacle(op)
+        views, obstacle = op.views, form_obstacle(op)
         if any(view.index is not None and view.tensor in known for view in views):
             return None
         flow.add(op, obstacle is None and all(view.buffer.on_chip for view in views))
@@ -52,10 +53,6 @@ def skimmed(ops: Sequence[Operation]) -> dict[int, tuple[str, str | None]] | Non
         elif obstacle is not None and obstacle.reason is not None:
             objections[step] = (obstacle.reason, None)
     return None if flow.has_promising_part() else objections
-
-
-def _views(op: nki.InstructionOp) -> list[nki.View]:
-    return [access.target for access in op.accesses() if isinstance(access.target, nki.View)]
 
 
 class _CoarseFlow:
@@ -70,7 +67,7 @@ class _CoarseFlow:
         number = None
         if is_liftable:
             number = self._parts.add()
-            self._has_integers.append(any(view.dtype.is_integer for view in _views(op)))
+            self._has_integers.append(any(view.dtype.is_integer for view in op.views))
         # Reads come first. A write to part of a tile keeps the rest, so it counts as one too.
         for _, view, effect in sorted(op.accesses(), key=lambda a: a.effect is nki.Effect.WRITE):
             if not isinstance(view, nki.View) or not view.buffer.on_chip:
@@ -115,5 +112,5 @@ def _is_promising(ranges: KernelRanges, steps: Sequence[int]) -> bool:
     return len(steps) >= _SMALL_REGION and any(
         view.dtype.is_integer
         for step in steps
-        for view in _views(cast(nki.InstructionOp, ranges.ops[step]))
+        for view in cast(nki.InstructionOp, ranges.ops[step]).views
     )

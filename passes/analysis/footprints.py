@@ -43,6 +43,11 @@ def lane_offsets(view: nki.View) -> Indices:
     return _byte_offsets(view.pattern[1:], view.dtype.size, start)
 
 
+def lane_bytes(view: nki.View) -> Indices:
+    """Likewise, with a row of all the bytes of each element."""
+    return lane_offsets(view)[:, None] + np.arange(view.dtype.size)
+
+
 @lru_cache(maxsize=1024)
 def _byte_offsets(pattern: Pattern, size: int, start: int) -> Indices:
     return pattern_offsets(pattern) * size + start

@@ -13,6 +13,9 @@ from gpsimd_compiler.target import FLOAT32_EXACT
 
 Bounds = tuple[int, int]
 
+LEAST_NORMAL = 2.0**-126
+"""Of the positive float32 values."""
+
 
 class IntRange(NamedTuple):
     """The integers from `low` to `high`, modulo 2**width, with no bits set outside `ones`.

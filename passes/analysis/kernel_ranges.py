@@ -18,6 +18,7 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.rewriter import InsertPoint
 
 from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects.nki.symbols import WORDS
 from gpsimd_compiler.dialects.nki.views import Pattern, pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis import obstacles
@@ -25,6 +26,7 @@ from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, column_range
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Read, Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import is_aligned
 from gpsimd_compiler.passes.analysis.intervals import (
+    LEAST_NORMAL,
     MOST_DISTINCT_LANES,
     FloatRange,
     IntRange,
@@ -195,8 +197,7 @@ class KernelRanges:
         unknown = (any_element(dtype),)
         if writer == NOBODY or (written := self.written[writer]) is None or not is_aligned(written):
             return unknown
-        is_word = dtype.is_integer and written.dtype.is_integer and dtype.size == 4
-        if written.dtype != dtype and not (is_word and written.dtype.size == 4):
+        if written.dtype != dtype and not (dtype in WORDS and written.dtype in WORDS):
             return unknown
         facts.premises |= self.facts[writer].premises
         return self.facts[writer].result or unknown
@@ -297,7 +298,6 @@ def _constant_reciprocals(op: nki.InstructionOp, data: Lanes) -> Lanes | None:
     if values is None or op.view("dst").dtype is not DType.float32 or not has_ranges(source):
         return None
     divisors = np.array([values]).astype(source.numpy).astype(np.float32)
-    least = np.finfo(np.float32).smallest_normal
-    if not ((least <= abs(divisors)) & (abs(divisors) <= 1 / least)).all():
+    if not ((abs(divisors) >= LEAST_NORMAL) & (abs(divisors) <= 1 / LEAST_NORMAL)).all():
         return None
     return column_ranges(1 / divisors)

@@ -14,6 +14,7 @@ from typing import cast
 
 import numpy as np
 from xdsl.dialects import arith
+from xdsl.dialects.builtin import f32
 from xdsl.ir import Block, Operation, SSAValue
 
 from gpsimd_compiler.assumptions import Assumption
@@ -22,8 +23,14 @@ from gpsimd_compiler.dialects.nki.schedule import PINNED, is_pinned
 from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
-from gpsimd_compiler.passes.analysis.footprints import first_partition, lane_offsets, storage_of
+from gpsimd_compiler.passes.analysis.footprints import (
+    first_partition,
+    lane_bytes,
+    lane_offsets,
+    storage_of,
+)
 from gpsimd_compiler.passes.analysis.intervals import (
+    LEAST_NORMAL,
     MOST_DISTINCT_LANES,
     Bounds,
     FloatRange,
@@ -48,7 +55,6 @@ DENSE = Obstacle(
 )
 
 _ORDER_FREE = frozenset({"add", "maximum", "minimum", "bitwise_and", "bitwise_or", "bitwise_xor"})
-_LEAST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 _FLOAT_WORK = frozenset(
     {"nc_matmul", "reciprocal", "activate2", "exponential", "bn_stats", "bn_aggr"}
 )
@@ -176,7 +182,7 @@ def _overlaps_partly(dst: nki.View, src: nki.View) -> bool:
     shift = first_partition(dst) - first_partition(src)
     if not -dst.rows < shift < src.rows:
         return False
-    written, read = ((lane_offsets(v)[:, None] + np.arange(v.dtype.size)) for v in (dst, src))
+    written, read = lane_bytes(dst), lane_bytes(src)
     is_in_place = shift == 0 and np.array_equal(written, read)
     return not is_in_place and bool(np.isin(written, read).any())
 
@@ -195,15 +201,12 @@ def value_obstacles(
     for inner in lifted.ops:
         if (obstacle := _scalar_obstacle(inner, ranges, is_float_result)) is not None:
             yield obstacle
-    floats = [ranges.floating(v) for v in _values(lifted) if str(v.type) == "f32"]
+    floats = _floats(lifted, ranges)
     if op.instruction == "activation" and not all(value.whole for value in floats):
         yield DENSE
     if op.arguments.get("engine") == "scalar" and operators == ["multiply"] and is_float_result:
         product = next(inner for inner in lifted.ops if isinstance(inner, arith.MulfOp))
-        if (
-            math.prod(_least_magnitude(ranges.floating(v)) for v in product.operands)
-            < _LEAST_NORMAL
-        ):
+        if math.prod(_least_magnitude(ranges.floating(v)) for v in product.operands) < LEAST_NORMAL:
             yield _undocumented("a product on the Scalar Engine may be subnormal")
     if op.instruction == "tensor_reduce" and operators == ["add"]:
         data = floats[0]
@@ -217,10 +220,9 @@ def _least_magnitude(known: FloatRange) -> float:
     return max(1.0 if known.whole else 0.0, known.low, -known.high)
 
 
-def _values(block: Block) -> Iterator[SSAValue]:
-    yield from block.args
-    for op in block.ops:
-        yield from op.results
+def _floats(block: Block, ranges: BodyRanges) -> list[FloatRange]:
+    values = [*block.args, *(result for op in block.ops for result in op.results)]
+    return [ranges.floating(value) for value in values if value.type == f32]
 
 
 def _scalar_obstacle(op: Operation, ranges: BodyRanges, is_float_result: bool) -> Obstacle | None:
@@ -267,7 +269,7 @@ def _native_obstacles(
 
 def rounds_integers(op: nki.InstructionOp, lifted: Block, ranges: BodyRanges) -> bool:
     """Whether it is integer arithmetic whose float32 rounding the ranges do not rule out."""
-    floats = [ranges.floating(v) for v in _values(lifted) if str(v.type) == "f32"]
+    floats = _floats(lifted, ranges)
     results = [
         ranges.floating(inner.operands[0] if isinstance(inner, irregular.RoundOp) else inner.result)
         for inner in lifted.ops

@@ -95,11 +95,10 @@ class Table:
     rows: NDArray[Any]
 
     @staticmethod
-    def read_by(view: nki.View, name: str, contents: NDArray[Any]) -> Table | None:
-        """None if some index that is in bounds would still leave the tensor."""
+    def read_by(view: nki.View, name: str, elements: NDArray[Any]) -> Table | None:
+        """`elements` are flat and of the view's type. None if an index in bounds leaves them."""
         assert view.index is not None
         stride, misalignment = divmod(view.index.stride, view.dtype.size)
-        elements = contents.reshape(-1).view(view.dtype.numpy)
         columns = pattern_offsets(view.pattern[1:], view.offset)
         last_row = stride * (view.index.extent - 1)
         if (

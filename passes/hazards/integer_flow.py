@@ -12,16 +12,13 @@ from enum import IntEnum
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS
-from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS, COPIES, WORDS
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Read
 from gpsimd_compiler.passes.analysis.intervals import IntRange, Lanes
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.hazards.hazard import Program
 from gpsimd_compiler.target import FLOAT32_EXACT
 
-WORDS = (DType.int32, DType.uint32)
-COPIES = frozenset({"dma_copy", "tensor_copy"})
 _ARITHMETIC = frozenset(
     {"activation", "dma_compute", "scalar_tensor_tensor", "tensor_reduce", "tensor_scalar"}
     | {"tensor_scalar_reduce", "tensor_tensor", "tensor_tensor_scan"}

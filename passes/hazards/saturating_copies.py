@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES, WORDS
 from gpsimd_compiler.passes.analysis.intervals import IntRange
 from gpsimd_compiler.passes.hazards.hazard import Hazard
-from gpsimd_compiler.passes.hazards.integer_flow import COPIES, WORDS, IntegerFlow
+from gpsimd_compiler.passes.hazards.integer_flow import IntegerFlow
 
 
 def changes_sign(op: nki.InstructionOp) -> bool:

@@ -193,8 +193,7 @@ def _is_address(op: nki.InstructionOp, parameter: str) -> bool:
     """Index tiles of several columns are left out, since only a part of them need be used."""
     if not parameter.endswith(".index"):
         return op.instruction == "register_load"
-    views = (access.target for access in op.accesses() if isinstance(access.target, nki.View))
-    return all(view.index is None or view.index.is_plain for view in views)
+    return all(view.index is None or view.index.is_plain for view in op.views)
 
 
 def _spread(
@@ -227,7 +226,5 @@ def _spread(
 
 def _masks_integers(op: nki.InstructionOp, src: nki.View) -> bool:
     """Zero times any integer is zero, which is not so for a float that may be a NaN."""
-    if not src.dtype.is_integer:
-        return False
-    operators = [op.arguments.get(key) for key in ("op", "op0", "op1")]
-    return any(name in ("multiply", "bitwise_and", "logical_and") for name in operators)
+    masking = {"multiply", "bitwise_and", "logical_and"}
+    return src.dtype.is_integer and not masking.isdisjoint(op.operators)

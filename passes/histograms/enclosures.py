@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.analysis.intervals import LEAST_NORMAL
 
 Array = NDArray[Any]
 
 _NO = np.array(False)
-_LEAST_NORMAL = 2.0**-126
 
 
 class Enclosure(NamedTuple):
@@ -92,8 +92,8 @@ def _scaled(a: Enclosure, b: Enclosure) -> Enclosure:
     low, high = (end.astype(np.float32) for end in (exact.low, exact.high))
     low = np.where(low > exact.low, np.nextafter(low, np.float32(-np.inf)), low)
     high = np.where(high < exact.high, np.nextafter(high, np.float32(np.inf)), high)
-    low = np.where((low > 0) & (low <= _LEAST_NORMAL), 0, low).astype(np.float64)
-    high = np.where((high < 0) & (high >= -_LEAST_NORMAL), 0, high).astype(np.float64)
+    low = np.where((low > 0) & (low <= LEAST_NORMAL), 0, low).astype(np.float64)
+    high = np.where((high < 0) & (high >= -LEAST_NORMAL), 0, high).astype(np.float64)
     return Enclosure(low, high, exact.negative_zero | (low < 0) & (high >= 0), exact.doubtful)
 
 

@@ -10,13 +10,17 @@ from typing import Any, cast
 import numpy as np
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, COMPARISONS, UNARY_OPERATORS
+from gpsimd_compiler.dialects.nki.symbols import (
+    BITVEC_OPERATORS,
+    COMPARISONS,
+    UNARY_OPERATORS,
+    WORDS,
+)
 from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.histograms.terms import Cells, Numbers, Terms, Untracked
 from gpsimd_compiler.target import FLOAT32_EXACT
 
-_WORDS = (DType.int32, DType.uint32)
 _ARITHMETIC = ("add", "subtract", "multiply")
 _EXACT = {*_ARITHMETIC, *COMPARISONS, "maximum", "minimum", "relu", "abs", "square", "sign"}
 _LOGICAL = {"logical_or": "maximum", "logical_and": "minimum", "logical_xor": "not_equal"}
@@ -44,7 +48,7 @@ class Formulas:
             return self._terms.filled(float(np.float32(given)))
 
     def _widened(self, x: Cells, dtype: DType) -> Cells:
-        return self._apply("convert", x, dtype=DType.float32) if dtype in _WORDS else x
+        return self._apply("convert", x, dtype=DType.float32) if dtype in WORDS else x
 
     def _stored(self, x: Cells, dtype: DType | None = None) -> Cells:
         dtype = dtype or self._dst.dtype
@@ -90,7 +94,7 @@ class Formulas:
         if operator in _ON_FLAGS and self._are_flags(x, other):
             return self._apply(_ON_FLAGS[operator], x, other)
         is_count = self._are(other, lambda term: any(map(term.equals, range(1, 32))))
-        if operator != "right_shift" or self._dst.dtype not in _WORDS or not is_count:
+        if operator != "right_shift" or self._dst.dtype not in WORDS or not is_count:
             raise Untracked
         return self._apply(operator, x, other)
 
@@ -146,7 +150,7 @@ class Formulas:
         view = self._op.view(name)
         if view.dtype != self._dst.dtype:
             return self._stored(self._floats(name))
-        if view.dtype in _WORDS and self._given.get("engine") == "scalar":
+        if view.dtype in WORDS and self._given.get("engine") == "scalar":
             return self._apply("agreed", self._read(view), self._stored(self._floats(name)))
         return self._read(view)
 
@@ -231,7 +235,7 @@ class Formulas:
 
     def tensor_partition_reduce(self) -> Cells:
         operator, x = self._given["op"], self._spread("data").moved(np.transpose)
-        if operator != "add" and self._op.view("data").dtype in _WORDS and not self._are_flags(x):
+        if operator != "add" and self._op.view("data").dtype in WORDS and not self._are_flags(x):
             raise Untracked  # It may compare more exactly than float32 does.
         return self._reduced(operator, x, self._dst.dtype).moved(np.transpose)
 
@@ -274,7 +278,7 @@ class Formulas:
         return self._scan(self._floats("initial"), step, *map(self._floats, ("data0", "data1")))
 
     def tensor_scalar_cumulative(self) -> Cells:
-        has_words = self._dst.dtype in _WORDS or self._op.view("src").dtype in _WORDS
+        has_words = self._dst.dtype in WORDS or self._op.view("src").dtype in WORDS
         if self._given["op1"] != "add" or not starts_afresh(self._op) or has_words:
             raise Untracked
         addends = self._step(self._floats("src"), 0, "imm0")

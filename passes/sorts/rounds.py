@@ -16,7 +16,12 @@ from gpsimd_compiler.dialects.irregular.sort import ROUND, SortResult
 from gpsimd_compiler.dialects.nki.views import Pattern, merged_pattern, pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges, Read, Step, dependences
-from gpsimd_compiler.passes.analysis.footprints import first_partition, lane_offsets, storage_of
+from gpsimd_compiler.passes.analysis.footprints import (
+    first_partition,
+    lane_bytes,
+    lane_offsets,
+    storage_of,
+)
 from gpsimd_compiler.sim.interpreter.floats import rounded
 
 _POSITION_TYPES = (DType.uint16, DType.int16, DType.uint32, DType.int32, DType.float32)
@@ -95,8 +100,7 @@ def _is_plain(op: nki.InstructionOp) -> bool:
 def _overlap(first: nki.View, second: nki.View) -> bool:
     if storage_of(first) != storage_of(second):
         return False
-    a, b = (lane_offsets(v)[:, None] + np.arange(v.dtype.size) for v in (first, second))
-    return bool(np.isin(a, b).any())
+    return bool(np.isin(lane_bytes(first), lane_bytes(second)).any())
 
 
 def _version(view: nki.View, writers: frozenset[int]) -> Hashable:
