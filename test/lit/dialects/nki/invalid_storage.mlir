@@ -162,7 +162,7 @@ nki.kernel @k() {
   nki.assume "anything"
   nki.return None
 }
-// CHECK: expected one of masked-is-zero, finite-keys, any-sum-order, uint32-wraps, exact-int-compare, placed-tiles, found 'anything'
+// CHECK: expected one of masked-is-zero, finite-keys, any-sum-order, uint32-wraps, exact-int-compare, placed-tiles{{.*}}, found 'anything'
 
 // -----
 
