@@ -284,7 +284,8 @@ def test_an_edited_operator_has_its_scratch_cleared_again(machine, tmp_path):
         return sum(slot.opcode == Opcode.MEMSET for slot in pool)
 
     flags = "--unproven", "uncleared-scratch", "--no-verify"
-    assert gpsimd("compile", mixer(tmp_path), "-o", out := tmp_path / "out", *flags).status == 0
+    out = tmp_path / "out"
+    assert gpsimd("compile", mixer(tmp_path), "-o", out, *flags).status == 0
     outcome = machine.build(out, "--json")
     assert (outcome.json["verdict"], memsets()) == ("safe", 0) and "warning" not in outcome.err
     edit(out / "op.cpp", "\n", "\n// Who knows what this does.\n")

@@ -72,7 +72,7 @@ def passing(programs, levels):
 def test_most_programs_offload_and_all_agree(seeds, levels):
     counts = passing(map(kernels.program, seeds), levels)
     assert counts["offloaded"] > 0.7 * len(seeds)
-    assert counts["original: elements that are defined"] > 0.7 * counts["original: elements"]
+    assert counts["elements: defined"] > 0.7 * counts["elements"]
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_failure_shrinks_to_a_file_that_passes_once_the_bug_is_gone(tmp_path):
 def test_a_run_leaves_out_the_seeds_that_are_done(tmp_path, capsys):
     for seeds in ("50:52", "51:54"):
         assert main(["run", "--seeds", seeds, "--out", str(tmp_path)]) == 0
-    assert campaign.totals([tmp_path])[0]["programs"] == 4
+    assert campaign.totals([tmp_path])[0]["kernels"]["programs"] == 4
     assert "4  programs" in capsys.readouterr().out
 
 

@@ -3,12 +3,14 @@
 import argparse
 import signal
 import sys
+from collections import Counter
 from pathlib import Path
 
 from fuzz import campaign
 from fuzz.checking import EVERY_LEVEL, available, check
 from fuzz.program import Program
 from fuzz.shrinking import shrink
+from gpsimd_compiler.driver.pipelines import Pipeline
 
 _HEADLINE = ("programs", "offloaded", "passed every level", "failed")
 
@@ -21,7 +23,7 @@ def seeds(text):
 def run(options):
     # Leaving by an exception also ends the workers.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
-    counts, _ = campaign.totals([options.out])
+    counts = campaign.totals([options.out])[0][options.source]
     for record in campaign.run(options.source, options.seeds, options.out, options.jobs):
         counts += record["counts"]
         print(", ".join(f"{counts[name]} {name}" for name in _HEADLINE), flush=True)
@@ -29,9 +31,14 @@ def run(options):
 
 
 def show_totals(folders):
-    counts, failures = campaign.totals(folders)
-    for name in (*_HEADLINE, *sorted(counts.keys() - set(_HEADLINE))):
-        print(f"{counts[name]:12,.0f}  {name}")
+    """Every pass has a row, so that one which no program changed stands out."""
+    by_source, failures = campaign.totals(folders)
+    columns = by_source | {"all": sum(by_source.values(), Counter())}
+    pipeline = Pipeline.standard("auto")
+    passes = dict.fromkeys(f"pass: {p.name}" for p in (*pipeline.deciding, *pipeline.rewriting))
+    print("".join(f"{title:>12}" for title in columns))
+    for name in (*_HEADLINE, *sorted(columns["all"].keys() - {*_HEADLINE, *passes}), *passes):
+        print("".join(f"{counts[name]:12,.0f}" for counts in columns.values()), name, sep="  ")
     for kind, paths in failures.items():
         print(f"{len(paths):12,}  FAILED {kind}: {', '.join(map(str, paths[:3]))}")
     return 1 if failures else 0

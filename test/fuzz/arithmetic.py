@@ -69,8 +69,8 @@ class Arithmetic(Instructions):
         self.emit("tensor_copy", self.view(tile), self.view(source))
         return tile
 
-    def word(self, dtype="uint32"):
-        bits = self.pick([32, 32, 32, 31, 24, 16])
+    def word(self, dtype="uint32", bits=None):
+        bits = bits or self.pick([32, 32, 32, 31, 24, 16])
         array = self.values("uint32", (self.rows, self.lanes), (0, 2**bits - 1))
         return self.loaded(array.view(dtype), ranged=bits < 32)
 
@@ -101,9 +101,9 @@ class Arithmetic(Instructions):
             rest = self.apply(rest, operator, self.apply(is_off, "multiply", divisor))
         return rest
 
-    def _divisors(self):
+    def _divisors(self, first=None):
         """Their values by lane, and what stands for them and for their reciprocals."""
-        first = self.pick([*_DIVISORS, self.random.randrange(2, 2**24), 2**27 + 1])
+        first = first or self.pick([*_DIVISORS, self.random.randrange(2, 2**24), 2**27 + 1])
         values = [first + 2 * lane * self.chance(0.3) for lane in range(self.lanes)]
         error = self.pick([1] * 6 + [1 + 2**-22, 1 - 2**-20, 1 + 2**-12, 1.01])
         if len(set(values)) == 1 and self.chance(0.5):
@@ -150,6 +150,22 @@ class Arithmetic(Instructions):
             digit = self.apply(digit, "bitwise_and", 2**bits - 1)
             value = self.apply(self.apply(rest, "left_shift", bits), "bitwise_or", digit)
             rest = self._remainder(value, divisor, reciprocal, spelling)
+        self.tiles.append(rest)
+
+    def widest_division(self):
+        """A long division without a fault, of a number that has just over or under 64 bits."""
+        digits, length = self.pick([3, 3, 4]), self.pick([64, 65, 65, 66])
+        bits = self.pick([18, 19, 20] if digits == 3 else [13, 14, 15])
+        leading = length - digits * bits
+        first = self.random.randrange(2**leading, 2 ** (31 - bits) - 8)
+        _, divisor, reciprocal = self._divisors(first)
+        rest, word = self.word("int32", leading), self.word("int32", 32)
+        for place in range(digits):
+            digit = self.apply(
+                self.apply(word, "right_shift", 4 * place), "bitwise_and", 2**bits - 1
+            )
+            value = self.apply(self.apply(rest, "left_shift", bits), "bitwise_or", digit)
+            rest = self._remainder(value, divisor, reciprocal, (0, ["add", "subtract"], False))
         self.tiles.append(rest)
 
     def limbs(self):

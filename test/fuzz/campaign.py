@@ -5,13 +5,13 @@ import importlib
 import json
 import os
 import signal
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import partial
 from multiprocessing import Pool
 
 from fuzz.checking import EVERY_LEVEL, STANDARD, available, check
 
-SOURCES = {"kernels": "fuzz.kernels", "mutations": "fuzz.mutations", "lookups": "fuzz.lookups"}
+SOURCES = ("kernels", "mutations", "lookups", "retrievals")
 """Modules with a function `program(seed)`."""
 BATCH = 50
 _THOROUGH_EVERY = 6
@@ -30,7 +30,7 @@ def _start_worker():
 
 
 def _run_batch(source, folder, seeds):
-    started, program = sum(os.times()[:4]), importlib.import_module(SOURCES[source]).program
+    started, program = sum(os.times()[:4]), importlib.import_module(f"fuzz.{source}").program
     levels = EVERY_LEVEL if seeds[0] // BATCH % _THOROUGH_EVERY == 0 else STANDARD
     counts, failures = Counter(), {}
     for seed, outcome in zip(seeds, check(map(program, seeds), available(levels)), strict=True):
@@ -57,11 +57,11 @@ def run(source, seeds, folder, jobs):
 
 
 def totals(folders):
-    """The counts, and the files of each kind of failure."""
-    counts, failures = Counter(), {}
+    """The counts of each source, and the files of each kind of failure."""
+    counts, failures = defaultdict(Counter), {}
     for folder in folders:
         for record in _records(folder):
-            counts += record["counts"]
+            counts[record["source"]] += record["counts"]
             for name, kind in record["failures"].items():
                 failures.setdefault(kind, []).append(folder / name)
     return counts, failures

@@ -46,7 +46,7 @@ class Outcome:
     def __init__(self, program):
         self.program, self.failure, self.refusal = program, None, None
         self.counts = Counter(programs=1)
-        self.cpp = self._level = None
+        self.cpp = self.uncleared = self._level = None
 
     def _reach(self, level):
         self._level = level
@@ -74,13 +74,13 @@ class Outcome:
     def compile(self, levels):
         with self.blaming(_ORIGINAL):
             case = self.program.case()
-            self._oracle = oracle = Oracle(module := self.program.module(case), case.inputs)
-            self.counts["original: elements"] += oracle.elements
-            self.counts["original: elements that are defined"] += oracle.defined
-            self.counts["original: stops with a bounds error"] += oracle.fails
+            module = self.program.module(case)
+            self._oracle = oracle = Oracle(module, self.program.every_sample())
+            self.counts += oracle.counts()
             stages = Stages(self.program, case, oracle, self._reach)
             module = stages.compile(module)
-            self.counts.update(f"pass: {name}" for name in stages.checked)
+            self.counts.update(f"pass: {name}" for name in stages.changing)
+            self.counts.update(f"offloaded: {name}" for name in stages.idioms)
             if sites := calls(nki.only_kernel(module)):
                 self._count(sites)
                 self._emit(module, case, stages.broken_rules, levels)
@@ -97,7 +97,7 @@ class Outcome:
         arguments = with_hbm_table(case.inputs, hbm)
         retraced = nki.only_kernel(Case(function, arguments, assume=case.assume).module())
         map_tensors(retraced, hbm)
-        self._retraced = Runnable(retraced, case.inputs)
+        self._retraced = Runnable(retraced)
         if MARKERS in levels:
             self._reach(MARKERS)
             new = broken_rules(trace(function, arguments, expand_markers=True)) - broken_before
@@ -106,11 +106,12 @@ class Outcome:
         if REPARSED in levels:
             self._reach(REPARSED)
             (parsed := reparsed(module)).verify()
-            runnable = Runnable(nki.only_kernel(parsed), case.inputs)
+            runnable = Runnable(nki.only_kernel(parsed))
             self._oracle.check(runnable, call_handler(parsed), self._assumed)
             self.counts[f"level: {REPARSED}"] += 1
         self._reach("op.cpp")
         self.cpp = print_operators(module)
+        self.uncleared = {call.callee for call in calls(kernel) if not call.needs_scratch}
 
     def run(self, level, library):
         with self.blaming(level):
@@ -146,7 +147,7 @@ def _run_compiled(outcomes, level):
         return
     with library:
         for number, outcome in enumerate(outcomes):
-            outcome.run(level, native.Share(library, number))
+            outcome.run(level, native.Share(library, number, outcome.uncleared))
 
 
 def _groups(outcomes, most_characters):

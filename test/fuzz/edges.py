@@ -1,5 +1,7 @@
 """A step whose ranges and constants lie within one or two of where some type or rule gives out."""
 
+import numpy as np
+
 from fuzz.arithmetic import Arithmetic
 
 _EDGES = [2**24] * 6 + [0] * 3 + [2**31] * 2 + [2**23, 2**25, 2**32, 2**15, 2**16, 2**8]
@@ -60,3 +62,17 @@ class Edges(Arithmetic):
             source = self.pick([made[0], made[-1]])
             made.append(self._probe(source, [edge, *ends], self.pick(made)))
         self.tiles += made[1:]
+
+    def thresholds(self):
+        """Many probes of one tile that just crosses an edge, with each number next to that edge."""
+        edge = self.pick(_EDGES) * self.pick([1, 1, -1])
+        outward, span = -1 if edge < 0 else 1, self.pick([3, 40, abs(edge) + 3])
+        bounds = sorted([edge - outward * span, edge + outward * self.pick([0, 1, 1, 1, 2, 3])])
+        dtype = self.pick(["int32", "int32", "uint32" if bounds[0] >= 0 else "int32"])
+        array = self.values(dtype, (self.rows, self.lanes), bounds)
+        array[:7, 0] = np.clip(edge + np.arange(-3, 4), array.min(), array.max())[: self.rows]
+        tile = self.apply(self.loaded(array), "bitwise_xor", 0)
+        for step in (-1, 0, 0, 1):
+            operator = self.pick([*_COMPARISONS * 2, "minimum", "maximum", "subtract"])
+            self.store(self.apply(tile, operator, edge + step, self.pick(_WORDS)))
+        self.tiles.append(self.cast(self.cast(tile, "float32"), self.pick(["int32", "uint32"])))

@@ -3,12 +3,14 @@
 import random
 from dataclasses import dataclass, replace
 
+from fuzz.carries import Carries
 from fuzz.edges import Edges
 from fuzz.movement import Movement
+from fuzz.options import with_options
 from fuzz.program import Program
 from fuzz.tables import Tables
 from fuzz.writing import DTYPES
-from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.assumptions import Assumption
 from gpsimd_compiler.target import TRN3
 
 _HEADER = "import nki.isa as nisa\nimport nki.language as nl\n\n\n"
@@ -75,13 +77,17 @@ STYLES = {
     "small": (20, SMALL),
     "large": (2, LARGE),
     "tiles": (6, replace(_FOCUSED, opening="in_place", heights=(2, 16, 128), tiles=(2, 2, 3, 4))),
+    "offsets": (3, replace(_FOCUSED, opening="at_run_time")),
     "every dtype": (5, replace(SMALL, length=(3, 6), dtypes=DTYPES + _NARROW_FLOATS)),
-    "edges": (24, replace(_FOCUSED, opening="edge_chain")),
+    "edges": (14, replace(_FOCUSED, opening="edge_chain")),
+    "thresholds": (10, replace(_FOCUSED, opening="thresholds", length=(0, 0))),
     "bit fields": (4, replace(_FOCUSED, opening="bit_fields")),
     "division": (9, replace(_FOCUSED, opening="division", priced=0.05)),
     "long division": (2, replace(_LONG, opening="long_division", priced=0.3)),
-    "rejoined": (5, replace(_FOCUSED, opening="rejoined")),
-    "limbs": (5, replace(_LONG, opening="limbs")),
+    "widest division": (2, replace(_LONG, opening="widest_division", length=(0, 0))),
+    "rejoined": (3, replace(_FOCUSED, opening="rejoined")),
+    "carries": (6, replace(_LONG, opening="carry_chain", length=(0, 0), priced=0.02)),
+    "limbs": (4, replace(_LONG, opening="limbs")),
     "gathers": (6, replace(_TABLES, opening="gather_chain", priced=0.1)),
     "traffic": (11, replace(_TABLES, opening="table_traffic", length=(0, 0))),
     "products": (4, replace(_FOCUSED, opening="product_table", priced=0.05)),
@@ -89,7 +95,7 @@ STYLES = {
 """With their weights."""
 
 
-class RandomKernel(Edges, Tables, Movement):
+class RandomKernel(Edges, Carries, Tables, Movement):
     def __init__(self, seed, style=LARGE):
         super().__init__(seed, style)
         getattr(self, style.opening)()
@@ -115,9 +121,7 @@ def program(seed, style=None):
     draw = random.Random(f"options {seed}")
     weights, styles = zip(*STYLES.values(), strict=True)
     style = style or draw.choices(styles, weights)[0]
-    offload = "auto" if draw.random() < style.priced else "always"
-    machine = draw.choice(style.machines)
     made = RandomKernel(seed, style).program()
-    optional = [Assumption.MASKED_IS_ZERO, *(u for u in Unproven if u != Unproven.PLACED_TILES)]
-    allowed = [name.value for name in optional if draw.random() < 0.6]
-    return replace(made, assume=(*made.assume, *allowed), offload=offload, machine=machine)
+    assume = (*made.assume, *[Assumption.MASKED_IS_ZERO.value] * (draw.random() < 0.6))
+    made = replace(made, assume=assume, machine=draw.choice(style.machines))
+    return with_options(made, seed, style.priced)

@@ -24,6 +24,36 @@ class Movement(Arithmetic):
             if self.chance(0.8):
                 self.emit("dma_copy", self._window(name, width), result)
 
+    def at_run_time(self):
+        """Writes or reads some columns of a tile at an offset that is an argument."""
+        lanes, spare = self.lanes, self.pick([1, 3])
+        width, bounds = lanes + spare, self.pick([(0, 4095), (0, 2**31 - 1), (-100, 100)])
+        whole = self.loaded(self.values("int32", (self.rows, width), bounds))
+        if self.chance(0.5):
+            whole = self.apply(whole, "bitwise_xor", 5)
+        narrow = self.loaded(self.values("int32", (self.rows, lanes), (0, 7)))
+        offset, column = self.name("o"), self.parameter(self.values("int32", (1, 1), (0, spare)))
+        self.ranges[column] = (0, spare + self.chance(0.1))
+        self.preamble.append(f"{offset} = nl.load({column})")
+        moving = f"{self.view(whole, [(1, lanes)])[:-1]}, scalar_offset={offset}, indirect_dim=1)"
+        match self.random.randrange(6):
+            case 0:
+                self.emit("tensor_copy", moving, self.view(narrow))
+            case 1:
+                self.emit("memset", moving, 3)
+            case 2:
+                self.emit("iota", moving, [[1, lanes]])
+            case 3:
+                self.emit("tensor_scalar", moving, self.view(narrow), "nl.add", 1)
+            case 4:
+                self.emit("tensor_copy", self.view(narrow), moving)
+                whole = narrow
+            case _:
+                self.emit("tensor_tensor", self.view(narrow), self.view(narrow), moving, "nl.add")
+                whole = narrow
+        masked = self.apply(whole, "bitwise_and", self.pick([7, 15, 255]))
+        self.tiles.append(self.apply(masked, "bitwise_xor", self.pick([whole, 1])))
+
     def across_partitions(self):
         """Moves a tile up by one partition."""
         source = self.recent(self.tiles)

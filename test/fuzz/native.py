@@ -31,8 +31,9 @@ def build(sources, level):
 class Share:
     """One source's operators in such a library."""
 
-    def __init__(self, library, number):
+    def __init__(self, library, number, uncleared):
         self._library, self._number, self.last_cycles = library, number, None
+        library.uncleared = {*library.uncleared, *(f"p{number}_{name}" for name in uncleared)}
 
     def call(self, name, *tiles, **options):
         return self._library.call(f"p{self._number}_{name}", *tiles, **options)

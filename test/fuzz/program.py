@@ -31,6 +31,11 @@ class Program:
     offload: str = "always"
     machine: dict = field(default_factory=dict)
     """Other numbers for the target, under which the passes make choices that are otherwise rare."""
+    samples: tuple = ()
+    """Each has other values for some arguments, on which the same build also runs."""
+
+    def every_sample(self):
+        return [self.inputs, *(self.inputs | changed for changed in self.samples)]
 
     def case(self):
         kernel = _executed(self.text)["kernel"]
@@ -54,9 +59,14 @@ class Program:
             f"ALLOWED, OFFLOAD = {list(map(str, self.assume))}, {self.offload!r}",
             f"MACHINE = {self.machine}\n",
             "def make_inputs(rng):\n    return {",
-            *(f"        {name!r}: {_literal(value)}," for name, value in self.inputs.items()),
+            *_entries(self.inputs),
             "    }\n",
         ]
+        if self.samples:
+            listed = (
+                line for each in self.samples for line in ("    {", *_entries(each), "    },")
+            )
+            lines += ["SAMPLES = (", *listed, ")\n"]
         return "\n".join(lines)
 
     @staticmethod
@@ -64,7 +74,7 @@ class Program:
         found = _executed(text)
         promises = tuple(found["FROZEN"]), found["RANGES"], tuple(found["ALLOWED"])
         kernel = re.sub(r"\A(#.*\n)*", "", text).partition(_DIVIDER)[0]
-        options = found["OFFLOAD"], found.get("MACHINE", {})
+        options = found["OFFLOAD"], found.get("MACHINE", {}), found.get("SAMPLES", ())
         return Program(kernel + "\n", found["make_inputs"](None), *promises, *options)
 
 
@@ -73,6 +83,10 @@ def _executed(text):
     with nki_modules():
         exec(compile(text, "fuzzed.py", "exec"), namespace)
     return namespace
+
+
+def _entries(arguments):
+    return [f"        {name!r}: {_literal(value)}," for name, value in arguments.items()]
 
 
 def _literal(value):

@@ -34,6 +34,14 @@ def _is_complete(text):
     return "kernel" in defined and all(n.id in defined or n.id in __builtins__ for n in names)
 
 
+def _with_one_sample(program):
+    for inputs in program.every_sample() if program.samples else ():
+        yield replace(program, inputs=inputs, samples=())
+    # The first sample sets the prices, so the failure may need it beside another.
+    for changed in program.samples if len(program.samples) > 1 else ():
+        yield replace(program, samples=(changed,))
+
+
 def _without_statements(program):
     statements, lines = _statements(program.text), program.text.splitlines(keepends=True)
     size = max(len(statements) // 2, 1)
@@ -70,12 +78,17 @@ def _without_arguments(program):
     used = {node.id for node in ast.walk(kernel) if isinstance(node, ast.Name)}
     if not kernel.args.defaults and set(program.inputs) - used:
         kernel.args.args = [each for each in kernel.args.args if each.arg in used]
+
+        def kept(named):
+            return {name: value for name, value in named.items() if name in used}
+
         yield replace(
             program,
             text=ast.unparse(tree) + "\n",
-            inputs={name: value for name, value in program.inputs.items() if name in used},
+            inputs=kept(program.inputs),
+            samples=tuple(map(kept, program.samples)),
             frozen=tuple(name for name in program.frozen if name in used),
-            ranges={name: bounds for name, bounds in program.ranges.items() if name in used},
+            ranges=kept(program.ranges),
         )
 
 
@@ -103,6 +116,7 @@ def _with_plainer_inputs(program):
 
 
 _STEPS = (
+    _with_one_sample,
     _without_results,
     _without_statements,
     _bypassing_instructions,

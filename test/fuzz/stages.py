@@ -13,13 +13,23 @@ from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
 from gpsimd_compiler.passes.analysis.outline import Outline
 from gpsimd_compiler.passes.call_sites import set_body
 from gpsimd_compiler.passes.map_hbm import MapHbm
+from gpsimd_compiler.passes.remarks import EXPLAINED
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.sim.ir import call_handler
 from gpsimd_compiler.target import TRN3
 
+_BLAMELESS_NOTES = (*INHERITED_NOTES, "leaves the accumulators unspecified")
+"""The last is not about a result, and is noted whenever an operand is undefined."""
+
 
 def _state(op):
-    return op, *op.operands, *op.properties.values(), *op.attributes.values()
+    marks = (value for name, value in op.attributes.items() if name != EXPLAINED)
+    return op, *op.operands, *op.properties.values(), *marks
+
+
+def _whole_state(module):
+    """A pass that only declines leaves it as it is."""
+    return [_state(op) for op in module.walk() if not isinstance(op, irregular.DeclinedOp)]
 
 
 def _outer_state(module):
@@ -55,14 +65,15 @@ class Stages:
         self._oracle, self._reach = oracle, reach
         standard = Pipeline.standard(program.offload)
         self.deciding, self._rewriting = standard.deciding, standard.rewriting
-        self.checked = set()
-        """The passes that changed the IR."""
+        self.changing, self.idioms = set(), set()
+        """The names of the passes that changed the IR, and of the idioms that were chosen."""
         self._outer = self._runnable = None
 
     def compile(self, module):
         self.broken_rules = broken_rules(module)
         peak = peak_sbuf_bytes(list(nki.only_kernel(module).body.ops))
         module = decide(module, self._trace_again, self)
+        self.idioms = {op.name for op in irregular.idioms(module)}
         self._reach("what is lifted")
         self._check_nothing_undefined_is_lifted(kernel := nki.only_kernel(module))
         self.run(self._rewriting, module)
@@ -75,11 +86,12 @@ class Stages:
         return module
 
     def run(self, passes, module, trial=None):
-        before = list(map(_state, module.walk()))
+        before = _whole_state(module)
         for each in passes:
             self._reach(each.name)
             each.apply(Context(), module)
-            if (after := list(map(_state, module.walk()))) != before:
+            if (after := _whole_state(module)) != before:
+                self.changing.add(each.name)
                 self._check(each, module)
             before = after
 
@@ -91,11 +103,10 @@ class Stages:
         if (outer := _outer_state(module)) != self._outer or is_proposed:
             called = _with_calls(module) if last in self.deciding else module
             self._outer, callees = outer, called
-            self._runnable = Runnable(nki.only_kernel(called), self._oracle.inputs)
+            self._runnable = Runnable(nki.only_kernel(called))
         premises = assumption_names(name for each in maps for name in each.premises)
         assumed = [*relied_on(nki.only_kernel(callees)), *premises]
         self._oracle.check(self._runnable, call_handler(callees), assumed)
-        self.checked.add(last.name)
 
     def _check_nothing_undefined_is_lifted(self, kernel):
         """The comparison skips undefined elements, so it would not show this."""
@@ -105,4 +116,4 @@ class Stages:
         staying = {source_line(op) for op in ops if irregular.member(op) is None}
         lines = tuple(f"{line}: " for line in map(source_line, ops) if line not in staying)
         for note in self._oracle.notes:
-            expect(not note.startswith(lines) or note.endswith(INHERITED_NOTES), f"lifted: {note}")
+            expect(not note.startswith(lines) or note.endswith(_BLAMELESS_NOTES), f"lifted: {note}")

@@ -16,8 +16,11 @@ from fuzz.mutations.arguments import Unfit, pick
 from fuzz.mutations.examples import SIZED
 from fuzz.mutations.inputs import altered, hardened
 from fuzz.mutations.spellings import IDIOMS, OTHERS
+from fuzz.options import with_options
+from fuzz.oracle import Oracle
 from fuzz.program import Program
 from gpsimd_compiler.assumptions import Unproven
+from gpsimd_compiler.diagnostics import GpsimdError
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.nki_source import NkiSourceTarget
@@ -98,18 +101,30 @@ def _inputs(case, rng):
     return inputs, notes
 
 
+def _compared(module, inputs):
+    """How many elements of its results are defined."""
+    try:
+        return Oracle(module, [inputs]).counts()["elements: defined"]
+    except GpsimdError:
+        return 0
+
+
 def program(seed):
     """Its first line says what was done to which subject."""
     (name, make), rng = SUBJECTS[seed % len(SUBJECTS)], np.random.default_rng(seed)
     case = make(rng)
     module, (inputs, notes) = trace(case.function, case.inputs), _inputs(case, rng)
     drawn = [edit for edit, times in EDITS.items() for _ in range(times)]
-    wanted = len(notes) + pick(rng, (0, 1) if notes else (1, 1, 1, 2, 2, 3))
+    wanted = len(notes) + pick(rng, (0, 1) if notes else (0, 1, 1, 1, 1, 2, 2, 3))
+    # Most edits that leave little to compare are drawn again.
+    least = _compared(module, inputs) / 2 if rng.random() < 0.8 else 0
     for _ in range(_TRIES):
-        if len(notes) < wanted and (found := edited(module, edit := pick(rng, drawn), rng)):
+        found = len(notes) < wanted and edited(module, edit := pick(rng, drawn), rng)
+        if found and (not least or _compared(found, inputs) >= least):
             module, notes = found, [*notes, edit.__name__]
     text = StringIO()
     text.write(f"# {name}: {', '.join(notes)}\n")
     NkiSourceTarget().emit(Context(), module, text)
     assume = (*case.assume, *[Unproven.PLACED_TILES.value] * ("place" in notes))
-    return Program(text.getvalue(), inputs, tuple(case.frozen), case.ranges, assume)
+    made = Program(text.getvalue(), inputs, tuple(case.frozen), case.ranges, assume)
+    return with_options(made, seed, priced=0.05)
