@@ -9,7 +9,7 @@ import traceback
 from dataclasses import dataclass, field
 
 import numpy as np
-from frontend_support import nameless_text, printed_function
+from support.frontend import nameless_text, printed_function
 
 import gpsimd_compiler
 from corpus.case import Draw, find

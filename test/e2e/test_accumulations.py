@@ -21,9 +21,9 @@ from gpsimd_compiler.sim import ir
 from gpsimd_compiler.sim.interpreter import BoundsError, Interpreter
 
 with nki_modules():
-    from posting_lists import SPELLINGS
+    from support.kernels.posting_lists import SPELLINGS
 
-LISTS = Path(__file__).parents[1] / "posting_lists.py"
+LISTS = Path(__file__).parents[1] / "support/kernels/posting_lists.py"
 BM25 = Path(__file__).parents[2] / "examples" / "bm25.py"
 SMALL = {"documents": 2048, "vocabulary": 64, "query_postings": 3000, "query_terms": 3}
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import MIXER, MIXER_INPUTS, assert_refused, contents, gpsimd, mixer
-from frontend_support import write
+from support.cli import MIXER, MIXER_INPUTS, assert_refused, contents, gpsimd, mixer
+from support.frontend import write
 
 import gpsimd_compiler
 from gpsimd_compiler import InputError

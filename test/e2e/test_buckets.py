@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from cli_support import MIXER, MIXER_REFERENCE, assert_refused, contents, gpsimd
-from frontend_support import write
+from support.cli import MIXER, MIXER_REFERENCE, assert_refused, contents, gpsimd
+from support.frontend import write
 
 import gpsimd_compiler as gc
 

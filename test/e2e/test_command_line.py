@@ -9,8 +9,8 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from cli_support import MIXER, MIXER_INPUTS, MIXER_REFERENCE, contents, gpsimd, mixer
-from frontend_support import EXAMPLES, write
+from support.cli import MIXER, MIXER_INPUTS, MIXER_REFERENCE, contents, gpsimd, mixer
+from support.frontend import EXAMPLES, write
 
 import gpsimd_compiler
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import gather_support as spellings
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from gather_support import (
+from support.frontend import nisa, nl
+from support.kernels import gathers
+from support.kernels.gathers import (
     EXACT,
     PRODUCTS,
     TABLE_ROWS,
@@ -21,7 +21,7 @@ from gather_support import (
     located,
     spread,
 )
-from region_support import run
+from support.regions import run
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
@@ -114,21 +114,21 @@ def test_ranges_that_rule_out_most_columns_give_a_static_schedule():
 @pytest.mark.parametrize("bad", [-1, TABLE_ROWS])
 def test_an_index_out_of_bounds_stays_an_error_even_on_a_miss(bad):
     inputs = inputs_for(rate=1)
-    result = Compacted(Gather(spellings.unclamped).kernel, inputs).check()
+    result = Compacted(Gather(gathers.unclamped).kernel, inputs).check()
     inputs["ids"][3, 2] = bad
     assert result.calls and isinstance(run(result.module, inputs), BoundsError)
 
 
 def test_a_product_of_floats_names_its_assumption_and_one_of_integers_needs_none():
-    result = Compacted(Gather(spellings.by_scalar).kernel, inputs_for())
+    result = Compacted(Gather(gathers.by_scalar).kernel, inputs_for())
     assert not result.calls and result.declined[0].flag.data == "--assume masked-is-zero"
-    result = Compacted(Gather(spellings.by_scalar).kernel, inputs_for(dtype="int16")).check()
+    result = Compacted(Gather(gathers.by_scalar).kernel, inputs_for(dtype="int16")).check()
     assert result.calls and not result.premises
 
 
 def weighted(dst, table, raw, safe, owned):
     nisa.tensor_scalar(weight := like(owned), owned, nl.multiply, 0.5)
-    spellings.by_scalar(dst, table, raw, safe, weight)
+    gathers.by_scalar(dst, table, raw, safe, weight)
 
 
 def biased(dst, table, raw, safe, owned):
@@ -150,12 +150,12 @@ def masked_by_element(dst, table, raw, safe, owned):
 
 
 def partly_overwritten(dst, table, raw, safe, owned):
-    spellings.by_predicate(dst, table, raw, safe, owned)
+    gathers.by_predicate(dst, table, raw, safe, owned)
     filled(dst[:5, 2:3], 1.0)
 
 
 def also_kept(dst, table, raw, safe, owned):
-    spellings.by_predicate(dst, table, raw, safe, owned)
+    gathers.by_predicate(dst, table, raw, safe, owned)
     nisa.tensor_scalar(doubled := like(dst), dst, nl.add, 2.0)
     nisa.dma_copy(nl.ndarray(dst.shape, dst.dtype, nl.shared_hbm), doubled)
 
@@ -181,7 +181,7 @@ def test_near_misses(spelling, reason):
 @pytest.mark.parametrize(("scale", "calls"), [(0.3, 1), (-2.0, 0), (1e39, 0)])
 def test_a_constant_factor_must_leave_a_miss_at_zero(scale, calls):
     def scaled(dst, table, raw, safe, owned):
-        spellings.by_predicate(rows := like(dst, nl.float32), table, raw, safe, owned)
+        gathers.by_predicate(rows := like(dst, nl.float32), table, raw, safe, owned)
         nisa.tensor_scalar(narrow := like(dst, nl.bfloat16), rows, nl.multiply, scale)
         nisa.tensor_scalar(dst, narrow, nl.multiply, 7.0, op1=nl.multiply, operand1=0.1)
 
@@ -189,7 +189,7 @@ def test_a_constant_factor_must_leave_a_miss_at_zero(scale, calls):
     assert len(result.calls) == calls and not result.premises
 
 
-@pytest.mark.parametrize("spelling", [spellings.by_scalar, spellings.unclamped])
+@pytest.mark.parametrize("spelling", [gathers.by_scalar, gathers.unclamped])
 def test_a_full_tile_of_which_only_the_first_rows_are_stored(spelling):
     def kernel(ids, table):
         out = nl.ndarray((25, table.shape[1]), table.dtype, nl.shared_hbm)
@@ -199,7 +199,7 @@ def test_a_full_tile_of_which_only_the_first_rows_are_stored(spelling):
         return out
 
     result = Compacted(kernel, inputs_for(columns=1, rate=1), assume=ZERO).check()
-    if spelling is spellings.unclamped:
+    if spelling is gathers.unclamped:
         assert not result.calls and "fetched but not stored" in result.reasons[0]
     else:
         assert result.check_on(inputs_for(columns=1, rate=0.5)).calls
@@ -208,7 +208,7 @@ def test_a_full_tile_of_which_only_the_first_rows_are_stored(spelling):
 def test_a_mask_that_is_an_argument_names_the_range_that_it_needs():
     def kernel(ids, table, keep):
         out = nl.ndarray((ids.shape[0], table.shape[1]), table.dtype, nl.shared_hbm)
-        spellings.by_scalar(
+        gathers.by_scalar(
             rows := like(out), table, None, loaded(ids), cast(loaded(keep), nl.float32)
         )
         nisa.dma_copy(out, rows)
@@ -246,7 +246,7 @@ def test_one_tile_reused_for_every_index_and_mask():
             for tile, value in zip((safe, owned), found, strict=True):
                 nisa.tensor_copy(filled(tile)[:, column : column + 1], value)
             this = nl.ds(column, 1)
-            spellings.by_clearing(rows, table, None, safe[:, this], owned[:, this])
+            gathers.by_clearing(rows, table, None, safe[:, this], owned[:, this])
             nisa.dma_copy(out[columns - 1 - column], rows)
         return out
 
@@ -272,7 +272,7 @@ def test_other_accesses_keep_their_order(between):
 
 def test_two_gathers_and_dense_work_after_them():
     def kernel(ids, table, other_ids, other):
-        first, second = Gather()(ids, table), Gather(spellings.by_skipping)(other_ids, other)
+        first, second = Gather()(ids, table), Gather(gathers.by_skipping)(other_ids, other)
         product = nl.ndarray((96, 96), nl.float32, nl.psum)
         nisa.nc_matmul(product, loaded(first), loaded(second))
         out = nl.ndarray(product.shape, nl.float32, nl.shared_hbm)

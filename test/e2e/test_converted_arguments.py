@@ -4,8 +4,8 @@ import importlib.util
 
 import numpy as np
 import pytest
-from cli_support import MIXER, assert_refused, gpsimd, mixer
-from frontend_support import write
+from support.cli import MIXER, assert_refused, gpsimd, mixer
+from support.frontend import write
 
 import gpsimd_compiler as gc
 from gpsimd_compiler.dtypes import DType

@@ -8,11 +8,11 @@ import shutil
 import sys
 from pathlib import Path
 
-import cadence_support
 import numpy as np
 import pytest
-from cli_support import HASH, assert_refused, contents, gpsimd, mixer
-from frontend_support import fake_sdk
+from support import cadence
+from support.cli import HASH, assert_refused, contents, gpsimd, mixer
+from support.frontend import fake_sdk
 
 import gpsimd_compiler
 import gpsimd_nki
@@ -134,12 +134,12 @@ def test_builds_a_hand_written_folder_with_the_reference_toolchain(first_build):
 
 @pytest.mark.xtensa
 def test_builds_with_our_own_library(machine, tmp_path, monkeypatch):
-    for name, value in cadence_support.install(tmp_path / "cadence").items():
+    for name, value in cadence.install(tmp_path / "cadence").items():
         monkeypatch.setenv(name, value)
     result = gpsimd_compiler.build(example(tmp_path / "add"))
     assert isinstance(result, gpsimd_compiler.Build) and result.verdict == "safe"
     assert b"vector_add__s0" in neff.read(result.neff).members["sg00/ops.so"]
-    assert any("-DN=3" in call for call in cadence_support.calls(tmp_path / "cadence"))
+    assert any("-DN=3" in call for call in cadence.calls(tmp_path / "cadence"))
 
 
 def test_every_missing_tool_is_reported_before_any_work(machine, built, tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES
-from gather_support import Compacted
+from support.frontend import EXAMPLES
+from support.kernels.gathers import Compacted
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import gpsimd, nki

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, SMALL_SIZES, printed_function
+from support.frontend import EXAMPLES, SMALL_SIZES, printed_function
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file

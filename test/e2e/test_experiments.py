@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from unittest import mock
 
 import pytest
-from cli_support import HASH, SMALL_HASH, assert_refused, contents, gpsimd, mixer
-from frontend_support import EXAMPLES
+from support.cli import HASH, SMALL_HASH, assert_refused, contents, gpsimd, mixer
+from support.frontend import EXAMPLES
 from xdsl.passes import ModulePass
 
 import gpsimd_compiler as gc

@@ -1,8 +1,8 @@
 """One call computes the ids of a masked gather and lists its hits, with the same results."""
 
 import pytest
-from frontend_support import nisa, nl
-from gather_support import (
+from support.frontend import nisa, nl
+from support.kernels.gathers import (
     TABLE_ROWS,
     Compacted,
     Gather,
@@ -14,7 +14,7 @@ from gather_support import (
     loaded,
     unclamped,
 )
-from region_support import built, scalar
+from support.regions import built, scalar
 
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.driver.operator_calls import CompiledCalls

@@ -7,7 +7,7 @@ from fuzz import campaign, checking, kernels
 from fuzz.__main__ import main
 from fuzz.checking import MARKERS, RACES, REPARSED, SANITIZED, XTENSA, check
 from fuzz.planting import Bug
-from region_support import Offloaded, built, check_sizes
+from support.regions import Offloaded, built, check_sizes
 
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.passes import raise_remainders

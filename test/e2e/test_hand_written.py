@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
-from cli_support import assert_refused, gpsimd
-from frontend_support import EXAMPLES
+from support.cli import assert_refused, gpsimd
+from support.frontend import EXAMPLES
 
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.target import TRN3

@@ -23,7 +23,7 @@ from gpsimd_compiler.sim.interpreter import Interpreter
 from gpsimd_compiler.sim.operators import OperatorLibrary
 
 with nki_modules():
-    from hash_support import Hash, inputs_of, kernel_of, true_remainders
+    from support.kernels.hashes import Hash, inputs_of, kernel_of, true_remainders
 
 SHORT = Hash(digits=(7,) * 5)
 SMALL = Hash(moduli=(65_521, 40_000), join="one instruction")

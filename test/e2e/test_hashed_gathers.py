@@ -5,9 +5,9 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from gather_support import by_predicate, cast, like, loaded, located
-from region_support import Case, Offloaded, run, scalar
+from support.frontend import nisa, nl
+from support.kernels.gathers import by_predicate, cast, like, loaded, located
+from support.regions import Case, Offloaded, run, scalar
 from xdsl.context import Context
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from histogram_kernels import copied, scalar, tile
-from region_support import Case, Offloaded, stored
+from support.frontend import nisa, nl
+from support.kernels.histograms import copied, scalar, tile
+from support.regions import Case, Offloaded, stored
 
 BINS = 6
 KEYS = np.random.default_rng(0).integers(-1, BINS + 1, (8, 5)).astype(np.int32)

@@ -3,12 +3,12 @@
 from functools import partial
 from pathlib import Path
 
-import histogram_kernels as spell
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from histogram_kernels import counting, even_bins, keys_around, pair, reduced, scalar, tile
-from region_support import Case, Offloaded, run, stored
+from support.frontend import nisa, nl
+from support.kernels import histograms as spell
+from support.kernels.histograms import counting, even_bins, keys_around, pair, reduced, scalar, tile
+from support.regions import Case, Offloaded, run, stored
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file

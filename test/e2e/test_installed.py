@@ -10,7 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from cli_support import HASH
+from support.cli import HASH
 
 ROOT = Path(__file__).parents[2]
 SOURCES = ["dialects", "passes", "lowering", "gpsimd_compiler", "gpsimd_nki"]

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from cli_support import gpsimd
-from frontend_support import EXAMPLES, write
+from support.cli import gpsimd
+from support.frontend import EXAMPLES, write
 
 import gpsimd_compiler
 from gpsimd_compiler import structures

@@ -4,8 +4,8 @@ from collections import Counter
 from functools import partial
 
 import pytest
-from frontend_support import nisa, nl
-from limb_support import (
+from support.frontend import nisa, nl
+from support.kernels.limbs import (
     add,
     add_limbs,
     apply,
@@ -23,7 +23,7 @@ from limb_support import (
     subtract,
     xor,
 )
-from region_support import Offloaded
+from support.regions import Offloaded
 
 from gpsimd_compiler.dialects import irregular
 

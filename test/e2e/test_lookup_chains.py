@@ -1,9 +1,9 @@
 """Chains of small gathers, in kernels that have no other irregular work."""
 
-import lookup_chains
 import pytest
-from frontend_support import nisa, nl
-from region_support import Case, Offloaded, built
+from support.frontend import nisa, nl
+from support.kernels import lookup_chains
+from support.regions import Case, Offloaded, built
 
 import gpsimd_compiler
 from gpsimd_compiler.cli.display import show_explained

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from cli_support import assert_refused, gpsimd
-from frontend_support import EXAMPLES
+from support.cli import assert_refused, gpsimd
+from support.frontend import EXAMPLES
 
 from gpsimd_compiler.target.file import load_target
 

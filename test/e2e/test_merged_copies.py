@@ -3,8 +3,8 @@
 import random
 
 import pytest
-from frontend_support import nisa, nl
-from region_support import Case, Offloaded, integers, scalar
+from support.frontend import nisa, nl
+from support.regions import Case, Offloaded, integers, scalar
 
 from gpsimd_compiler.dialects import nki
 

@@ -5,11 +5,11 @@ For a longer search: `python -m fuzz run --source mutations`.
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, source_of
 from fuzz import mutations
 from fuzz.checking import check
 from fuzz.mutations import SUBJECTS
 from fuzz.mutations.examples import SIZED
+from support.frontend import EXAMPLES, source_of
 
 from gpsimd_compiler.frontend.tracer import trace
 

@@ -3,13 +3,13 @@
 import json
 
 import pytest
-from cli_support import assert_refused, contents, gpsimd
-from neff_assembler import Call, Region
-from neff_cases import A, B, C, F, simple, simple_source, two_sites
-from neff_judge import injected, library_of, neff_of, streams_of
-from neff_library import make_library
-from neff_plans import plan_json
-from neff_scheduler import Program
+from support.cli import assert_refused, contents, gpsimd
+from support.neff.assembler import Call, Region
+from support.neff.cases import A, B, C, F, simple, simple_source, two_sites
+from support.neff.judge import injected, library_of, neff_of, streams_of
+from support.neff.library import make_library
+from support.neff.plans import plan_json
+from support.neff.scheduler import Program
 
 from gpsimd_compiler.neff.package import Neff
 

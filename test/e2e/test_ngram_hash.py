@@ -9,8 +9,8 @@ import sys
 import jsonschema
 import numpy as np
 import pytest
-from cli_support import HASH, SMALL_HASH, assert_refused, contents, gpsimd
-from frontend_support import fake_sdk
+from support.cli import HASH, SMALL_HASH, assert_refused, contents, gpsimd
+from support.frontend import fake_sdk
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import nki

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-from cli_support import HASH, contents, gpsimd, mixer
-from frontend_support import SMALL_SIZES
+from support.cli import HASH, contents, gpsimd, mixer
+from support.frontend import SMALL_SIZES
 
 import gpsimd_compiler
 

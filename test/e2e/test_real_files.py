@@ -6,8 +6,8 @@ import sys
 import textwrap
 
 import pytest
-from cli_support import MIXER, MIXER_INPUTS, MIXER_REFERENCE, assert_refused, gpsimd, mixer
-from frontend_support import HEADER, write
+from support.cli import MIXER, MIXER_INPUTS, MIXER_REFERENCE, assert_refused, gpsimd, mixer
+from support.frontend import HEADER, write
 
 import gpsimd_compiler as gc
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, SMALL_SIZES, nisa, nl, tile
-from region_support import Case, Offloaded, built, check_sizes, integers, scalar, stored, tiled
+from support.frontend import EXAMPLES, SMALL_SIZES, nisa, nl, tile
+from support.regions import Case, Offloaded, built, check_sizes, integers, scalar, stored, tiled
 from xdsl.context import Context
 
 import gpsimd_nki as gp

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl, tile
-from region_support import Case, Offloaded, integers, scalar, stored, tiled
+from support.frontend import nisa, nl, tile
+from support.regions import Case, Offloaded, integers, scalar, stored, tiled
 from xdsl.context import Context
 
 import gpsimd_nki as gp

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cli_support import MIXER, MIXER_INPUTS, gpsimd, mixer
-from frontend_support import write
+from support.cli import MIXER, MIXER_INPUTS, gpsimd, mixer
+from support.frontend import write
 from xdsl.dialects.builtin import ArrayAttr, FusedLoc, NoneAttr
 
 import gpsimd_compiler

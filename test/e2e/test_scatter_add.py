@@ -3,8 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from region_support import Offloaded, run
-from scatter_add_support import ASSUME, SampledCase, Spelling, whole_numbers
+from support.kernels.scatter_adds import ASSUME, SampledCase, Spelling, whole_numbers
+from support.regions import Offloaded, run
 
 from gpsimd_compiler.sim.interpreter import BoundsError
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, nisa, nl
+from support.frontend import EXAMPLES, nisa, nl
 
 import gpsimd_compiler
 

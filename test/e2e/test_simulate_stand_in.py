@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl, tile
+from support.frontend import nisa, nl, tile
 
 import gpsimd_compiler
 from gpsimd_compiler.frontend.stand_in import MODULES, jit

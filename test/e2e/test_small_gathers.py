@@ -5,10 +5,10 @@ import random
 import ml_dtypes
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from idiom_support import built as built_operator
-from idiom_support import meaning
-from region_support import Case, Offloaded, built, scalar
+from support.frontend import nisa, nl
+from support.operators.running import built as built_operator
+from support.operators.running import meaning
+from support.regions import Case, Offloaded, built, scalar
 from xdsl.dialects.builtin import ModuleOp
 
 from gpsimd_compiler.diagnostics import CheckError

@@ -5,9 +5,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from region_support import Case, Offloaded, stored
-from sort_support import Spelling, ids, sort_case
+from support.frontend import nisa, nl
+from support.kernels.sorts import Spelling, ids, sort_case
+from support.regions import Case, Offloaded, stored
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import nki

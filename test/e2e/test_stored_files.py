@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from cli_support import gpsimd
-from neff_library import make_library
+from support.cli import gpsimd
+from support.neff.library import make_library
 
 from gpsimd_compiler import neff
 

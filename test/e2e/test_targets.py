@@ -5,7 +5,7 @@ import math
 import re
 
 import pytest
-from cli_support import assert_refused, gpsimd, mixer
+from support.cli import assert_refused, gpsimd, mixer
 
 import gpsimd_compiler as gc
 from gpsimd_compiler.target import TRN2, TRN3

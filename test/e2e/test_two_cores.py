@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from cli_support import gpsimd
+from support.cli import gpsimd
 from xdsl.context import Context
 from xdsl.parser import Parser
 

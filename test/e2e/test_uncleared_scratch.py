@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
-from cli_support import contents, gpsimd, mixer
-from frontend_support import write
+from support.cli import contents, gpsimd, mixer
+from support.frontend import write
 
 from gpsimd_compiler.target import TRN3
 

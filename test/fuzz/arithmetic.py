@@ -3,8 +3,8 @@
 from itertools import pairwise
 from unittest import mock
 
-import limb_support
 import numpy as np
+from support.kernels import limbs as limb_support
 
 from fuzz.instructions import BITWISE, Instructions
 

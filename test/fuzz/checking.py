@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from frontend_support import printed_function
-from region_support import Case, broken_rules, reparsed
+from support.frontend import printed_function
+from support.regions import Case, broken_rules, reparsed
 
 from fuzz import native
 from fuzz.oracle import Mismatch, Oracle, Runnable, expect

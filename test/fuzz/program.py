@@ -6,7 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 
 import numpy as np
-from region_support import Case
+from support.regions import Case
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import set_target

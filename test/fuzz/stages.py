@@ -1,6 +1,6 @@
 """Compiles a program, and runs its IR after each pass that changes it."""
 
-from region_support import INHERITED_NOTES, broken_rules, check_calls
+from support.regions import INHERITED_NOTES, broken_rules, check_calls
 from xdsl.context import Context
 
 from fuzz.oracle import Runnable, expect

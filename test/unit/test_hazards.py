@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, SMALL_SIZES, nisa, nl, spec, tile
+from support.frontend import EXAMPLES, SMALL_SIZES, nisa, nl, spec, tile
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import nki

@@ -12,7 +12,7 @@ from pathlib import Path
 
 
 def compile_operators(words):
-    from neff_library import make_library
+    from support.neff.library import make_library
 
     parser = argparse.ArgumentParser(allow_abbrev=False)
     parser.add_argument("--sites", required=True)

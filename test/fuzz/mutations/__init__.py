@@ -7,7 +7,7 @@ from collections import defaultdict
 from io import StringIO
 
 import numpy as np
-from region_support import broken_rules
+from support.regions import broken_rules
 from xdsl.context import Context
 from xdsl.utils.exceptions import VerifyException
 

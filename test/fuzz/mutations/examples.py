@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from frontend_support import EXAMPLES
-from region_support import Case
+from support.frontend import EXAMPLES
+from support.regions import Case
 
 from gpsimd_compiler.frontend.stand_in import nki_modules
 

@@ -1,20 +1,16 @@
 """Other ways to write the examples' idioms, which reach the parts of a matcher that they do not."""
 
-import gather_support as gathers
-import histogram_kernels as histograms
-import limb_support as limbs
 import numpy as np
-import scatter_add_support as scatter_adds
-import sort_support as sorts
-from frontend_support import nl
-from region_support import Case
+from support.frontend import nl
+from support.kernels import gathers, histograms, limbs, scatter_adds, sorts
+from support.regions import Case
 
 from fuzz.mutations.arguments import pick
 from gpsimd_compiler.frontend.stand_in import nki_modules
 
 with nki_modules():
-    import posting_lists
-    from hash_support import Hash, inputs_of, kernel_of
+    from support.kernels import posting_lists
+    from support.kernels.hashes import Hash, inputs_of, kernel_of
 
 
 def _flags(rng, *names):

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from frontend_support import nisa, nl, tile, traced
+from support.frontend import nisa, nl, tile, traced
 from xdsl.dialects.builtin import i32
 from xdsl.ir import Block, Region
 

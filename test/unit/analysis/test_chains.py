@@ -1,4 +1,4 @@
-from frontend_support import write
+from support.frontend import write
 
 import gpsimd_compiler
 from gpsimd_compiler.dialects import nki

@@ -4,8 +4,8 @@ from collections import defaultdict
 from itertools import product
 
 import pytest
-from frontend_support import nisa, nl, spec, tile, traced
 from fuzz.kernels import RandomKernel
+from support.frontend import nisa, nl, spec, tile, traced
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, SEVERAL, Step, dependences

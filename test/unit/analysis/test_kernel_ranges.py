@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl, tile
-from region_support import Case
+from support.frontend import nisa, nl, tile
+from support.regions import Case
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.frontend.stand_in import MODULES

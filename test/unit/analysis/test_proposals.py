@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
-from region_support import Case, broken_rules, run
+from support.frontend import nisa, nl
+from support.regions import Case, broken_rules, run
 from xdsl.context import Context
 from xdsl.ir import Block, Region
 from xdsl.irdl import irdl_op_definition

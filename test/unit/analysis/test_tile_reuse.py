@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
+from support.frontend import nisa, nl
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import set_target

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from frontend_support import nisa, nl
+from support.frontend import nisa, nl
 
 import gpsimd_nki as gp
 from gpsimd_compiler.dialects import nki

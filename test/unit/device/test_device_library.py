@@ -5,10 +5,10 @@ import struct
 from dataclasses import replace
 from io import BytesIO
 
-import cadence_support
 import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
+from support import cadence
 from unit.device.library_support import (
     ADD,
     ADD_ELSEWHERE,
@@ -38,7 +38,7 @@ SETTINGS, RING = 0x4D, 0x809C0
 def use_stand_ins(patch, folder):
     for name in ("XTENSA_SYSTEM", "XTENSA_CORE", "LM_LICENSE_FILE", "GPSIMD_LSP"):
         patch.delenv(name, raising=False)
-    for name, value in cadence_support.install(folder).items():
+    for name, value in cadence.install(folder).items():
         patch.setenv(name, value)
 
 
@@ -58,7 +58,7 @@ def device(built, tmp_path_factory):
 
 
 def test_tools_are_called_in_order(built):
-    calls = cadence_support.calls(built)
+    calls = cadence.calls(built)
     assert [call[0] for call in calls] == [
         *("xt-clang++", "xt-clang", "xt-clang++", "xt-clang++"),
         *("xt-clang", "xt-nm", "xt-objdump"),
@@ -239,4 +239,4 @@ def test_a_ready_package_is_used_as_it_is_and_its_layout_checked(refusal, monkey
     script.write_text(script.read_text().replace("0x02000000", "0x04000000"))
     monkeypatch.setenv("GPSIMD_LSP", str(package))
     assert "NOTE 0x01, LOAD 0x04" in refusal("GPSIMD_OP(add) {}")
-    assert f"-mlsp={package}" in cadence_support.calls(tmp_path)[-1]
+    assert f"-mlsp={package}" in cadence.calls(tmp_path)[-1]

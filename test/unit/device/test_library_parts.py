@@ -3,9 +3,9 @@
 import shutil
 from dataclasses import replace
 
-import cadence_support
 import pytest
-from neff_library import CODE, make_library
+from support import cadence
+from support.neff.library import CODE, make_library
 from unit.device.library_support import ADD, ADD_ELSEWHERE, RESOLVED
 
 from gpsimd_compiler.device.library import require_tools
@@ -29,7 +29,7 @@ SECTIONS {
 def root(tmp_path, monkeypatch):
     monkeypatch.delenv("GPSIMD_LSP", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path / "empty"))
-    monkeypatch.setenv("GPSIMD_TOOLS", cadence_support.install(tmp_path / "xt")["GPSIMD_TOOLS"])
+    monkeypatch.setenv("GPSIMD_TOOLS", cadence.install(tmp_path / "xt")["GPSIMD_TOOLS"])
     return tmp_path / "xt"
 
 
@@ -46,7 +46,7 @@ def test_a_missing_tool_is_named_with_how_to_get_it(root, missing, message):
 
 
 def test_the_installed_package_is_copied_and_not_changed(root, tmp_path):
-    scripts = root / cadence_support.PACKAGE / "ldscripts"
+    scripts = root / cadence.PACKAGE / "ldscripts"
     (scripts / "elf32xtensa.xr").write_text("SECTIONS {}")
     before = (scripts / "elf32xtensa.xd").read_text()
     derived = derive_package(root, tmp_path / "lsp") / "ldscripts"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from nrt_support import command_in, entry_offset, install, run_in
+from support.nrt import command_in, entry_offset, install, run_in
 
 from gpsimd_compiler.device.runner import runner_command
 from gpsimd_compiler.diagnostics import InputError

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from frontend_support import nl, spec, traced, write
+from support.frontend import nl, spec, traced, write
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from frontend_support import nameless_text, nisa, nl, round_trip, spec, tile, traced
-from region_support import Case, Offloaded, integers, reparsed, stored
+from support.frontend import nameless_text, nisa, nl, round_trip, spec, tile, traced
+from support.regions import Case, Offloaded, integers, reparsed, stored
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.frontend.tracer import trace

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from frontend_support import instructions, nameless_text, nisa, nl, round_trip, spec, tile, traced
+from support.frontend import instructions, nameless_text, nisa, nl, round_trip, spec, tile, traced
 from xdsl.context import Context
 from xdsl.dialects.builtin import Builtin
 from xdsl.parser import Parser

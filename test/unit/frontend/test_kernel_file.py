@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from frontend_support import EXAMPLES, traced, write
+from support.frontend import EXAMPLES, traced, write
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file

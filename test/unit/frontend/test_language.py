@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from frontend_support import instructions, nisa, nl, round_trip, spec, tile, traced
+from support.frontend import instructions, nisa, nl, round_trip, spec, tile, traced
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.frontend.stand_in import MODULES

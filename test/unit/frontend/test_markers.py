@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from frontend_support import fake_sdk, instructions, nl, tile, traced
+from support.frontend import fake_sdk, instructions, nl, tile, traced
 
 import gpsimd_nki as gp
 from gpsimd_compiler.dialects import nki

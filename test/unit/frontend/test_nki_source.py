@@ -3,7 +3,7 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from frontend_support import (
+from support.frontend import (
     EXAMPLES,
     SMALL_SIZES,
     nisa,

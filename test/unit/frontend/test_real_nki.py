@@ -4,7 +4,7 @@ import importlib
 import sys
 
 import pytest
-from frontend_support import fake_sdk, instructions, nisa, spec, traced, write
+from support.frontend import fake_sdk, instructions, nisa, spec, traced, write
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.frontend.kernel_file import load_kernel_file

@@ -1,5 +1,5 @@
 import pytest
-from frontend_support import EXAMPLES, SMALL_SIZES, nisa, nl, spec, tile, traced
+from support.frontend import EXAMPLES, SMALL_SIZES, nisa, nl, spec, tile, traced
 
 import gpsimd_nki as gp
 from gpsimd_compiler.dialects.nki.rules import violations

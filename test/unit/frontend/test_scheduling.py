@@ -1,8 +1,8 @@
 """`no_reorder`, `depends_on` and `with_schedule` are kept, printed back and respected."""
 
 import pytest
-from frontend_support import EXAMPLES, nisa, nl, round_trip, source_of, tile, traced
-from region_support import Case, Offloaded, integers, reparsed, scalar, stored
+from support.frontend import EXAMPLES, nisa, nl, round_trip, source_of, tile, traced
+from support.regions import Case, Offloaded, integers, reparsed, scalar, stored
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects.nki.schedule import BACKWARD, PINNED, is_pinned

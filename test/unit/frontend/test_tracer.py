@@ -3,7 +3,7 @@ import functools
 import ml_dtypes
 import numpy as np
 import pytest
-from frontend_support import instructions, nisa, nl, round_trip, spec, tile, traced, write
+from support.frontend import instructions, nisa, nl, round_trip, spec, tile, traced, write
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import call_stacks

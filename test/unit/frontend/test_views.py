@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from frontend_support import instructions, nisa, nl, round_trip, spec, tile, traced
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from support.frontend import instructions, nisa, nl, round_trip, spec, tile, traced
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects.nki.views import pattern_offsets

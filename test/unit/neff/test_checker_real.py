@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import pytest
-from checker_support import kinds, real_subgraphs, with_slot
-from neff_files import REAL_NEFFS
+from support.neff.checking import kinds, real_subgraphs, with_slot
+from support.neff.files import REAL_NEFFS
 
 from gpsimd_compiler.neff.checker import check, hangs, regressions
 

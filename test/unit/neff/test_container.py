@@ -9,7 +9,7 @@ import uuid
 import zlib
 
 import pytest
-from neff_files import REAL_NEFFS, compress, make_tar, pack_members, real_neff, with_header
+from support.neff.files import REAL_NEFFS, compress, make_tar, pack_members, real_neff, with_header
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.neff import archive, container

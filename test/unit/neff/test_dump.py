@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from neff_files import REAL_NEFFS, make_members, pack_members, protobuf, real_neff, varint
+from support.neff.files import REAL_NEFFS, make_members, pack_members, protobuf, real_neff, varint
 
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.neff.disassembly import dump, dump_json

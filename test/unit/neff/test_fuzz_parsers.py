@@ -6,8 +6,8 @@ import random
 from collections import Counter
 
 import pytest
-from neff_files import compress, make_members, make_tar, pack_members, with_header
-from neff_library import make_library
+from support.neff.files import compress, make_members, make_tar, pack_members, with_header
+from support.neff.library import make_library
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dtypes import DType

@@ -1,5 +1,5 @@
 import pytest
-from neff_library import CODE, DATA, make_library
+from support.neff.library import CODE, DATA, make_library
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.neff.library import check_library

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from neff_files import REAL_NEFFS, make_members, pack, pack_members, protobuf, real_neff
+from support.neff.files import REAL_NEFFS, make_members, pack, pack_members, protobuf, real_neff
 
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dtypes import DType

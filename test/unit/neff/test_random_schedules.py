@@ -4,10 +4,10 @@ import os
 import re
 
 import pytest
-from neff_executor import waits_of
-from neff_judge import faults_of, library_of, neff_of
-from neff_plans import plan_json, resolved_sites, sites_json
-from neff_schedules import random_program
+from support.neff.executor import waits_of
+from support.neff.judge import faults_of, library_of, neff_of
+from support.neff.plans import plan_json, resolved_sites, sites_json
+from support.neff.schedules import random_program
 
 from gpsimd_compiler.diagnostics import CheckError
 from gpsimd_compiler.neff import analyze, inject

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from idiom_support import built, cpp_of
-from region_support import reparsed
-from small_operators import code_for
+from support.operators.running import built, cpp_of
+from support.operators.small_loops import code_for
+from support.regions import reparsed
 from xdsl.dialects.builtin import ModuleOp
 
 

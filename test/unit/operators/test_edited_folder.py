@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from cli_support import gpsimd, mixer
+from support.cli import gpsimd, mixer
 
 MISTAKES = {
     "core 0 reads bytes that an unfinished copy writes": (

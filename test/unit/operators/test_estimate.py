@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from fuzz.kernels import RandomKernel
-from region_support import Offloaded, built
+from support.regions import Offloaded, built
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, memref, scf, test
 from xdsl.parser import Parser

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from idiom_support import built, meaning
+from support.operators.running import built, meaning
 
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.irregular.histogram import HistogramSettings

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from rule_support import parse
+from support.rules import parse
 from xdsl.context import Context
 
 from gpsimd_compiler.dtypes import DType

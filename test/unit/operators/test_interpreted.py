@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-from idiom_support import BuiltOperator
-from random_operators import RandomOperator
-from small_operators import OPERATORS, code_for, random_words
+from support.operators.random_loops import RandomOperator
+from support.operators.running import BuiltOperator
+from support.operators.small_loops import OPERATORS, code_for, random_words
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerAttr, IntegerType, ModuleOp, f32, i32
 from xdsl.ir import Block

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from idiom_support import built, meaning
+from support.operators.running import built, meaning
 from xdsl.dialects.builtin import ModuleOp
 
 from gpsimd_compiler.diagnostics import CheckError

@@ -6,7 +6,7 @@ import random
 import numpy as np
 import pytest
 import z3
-from rule_support import LIT, after, counterexample, difference, evaluate, map_of, names, parse
+from support.rules import LIT, after, counterexample, difference, evaluate, map_of, names, parse
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic

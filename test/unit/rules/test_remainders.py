@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 import z3
-from rule_support import after, counterexample, evaluate, map_of, names
+from support.rules import after, counterexample, evaluate, map_of, names
 
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
 from gpsimd_compiler.passes.raise_remainders import RaiseRemainders

@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from rule_support import LIT, after, difference, evaluate, map_of, names, parse
+from support.rules import LIT, after, difference, evaluate, map_of, names, parse
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.rules.driver import rewrite_maps

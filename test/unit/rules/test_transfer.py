@@ -6,7 +6,7 @@ import math
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from rule_support import as_numpy, numpy_op
+from support.rules import as_numpy, numpy_op
 from xdsl.dialects import arith
 from xdsl.dialects.builtin import IntegerType, f32, i1, i32, i64
 from xdsl.ir import Block

@@ -5,7 +5,7 @@ import pytest
 import z3
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
-from rule_support import after, counterexample, evaluate, map_of, names
+from support.rules import after, counterexample, evaluate, map_of, names
 
 from gpsimd_compiler.passes import expand_wide_arithmetic
 from gpsimd_compiler.passes.expand_wide_arithmetic import (

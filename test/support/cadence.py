@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-FAKE_CADENCE = Path(__file__).with_name("fake_cadence")
+FAKE_CADENCE = Path(__file__).parents[1] / "fake_cadence"
 PACKAGE = "tools/ncore2gp/xtensa-elf/lib/pisplitload"
 
 

@@ -8,9 +8,8 @@ from contextlib import redirect_stderr, redirect_stdout
 from typing import NamedTuple
 from unittest import mock
 
-from frontend_support import EXAMPLES, SMALL_SIZES, write
-
 from gpsimd_compiler import cli
+from support.frontend import EXAMPLES, SMALL_SIZES, write
 
 HASH = EXAMPLES / "ngram_hash.py"
 SMALL_HASH = [f"--set={name}={value}" for name, value in SMALL_SIZES["ngram_hash"].items()]

@@ -20,7 +20,7 @@ with nki_modules():
     nl = importlib.import_module("nki.language")
     nisa = importlib.import_module("nki.isa")
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 SMALL_SIZES = {
     "argsort": {"keys": 64},
     "bm25": {"documents": 2048, "query_postings": 3000, "query_terms": 3, "vocabulary": 512},
@@ -94,7 +94,7 @@ def round_trip(function, **inputs):
 def fake_sdk(*folders):
     """Makes `import nki` find test/fake_sdk, as it would AWS's package."""
     path, modules, bytecode = sys.path, dict(sys.modules), sys.dont_write_bytecode
-    roots = [str(Path(__file__).parent / "fake_sdk"), *map(str, folders)]
+    roots = [str(Path(__file__).parents[1] / "fake_sdk"), *map(str, folders)]
     for name in [name for name in modules if name.partition(".")[0] == "nki"]:
         del sys.modules[name]
     sys.path, sys.dont_write_bytecode = [*roots, *path], True

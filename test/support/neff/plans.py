@@ -1,6 +1,6 @@
 """The files that describe a test's calls, written without product code."""
 
-from neff_assembler import DTYPES, tag
+from support.neff.assembler import DTYPES, tag
 
 
 def _view(tile):

@@ -20,7 +20,7 @@ MTIME = 1_700_000_000
 def real_neff(name):
     """They embed AWS's tables, and so are not in the repository."""
     file = name if name.endswith(".neff") else f"{name}.neff"
-    beside = Path(__file__).resolve().parents[2] / "shared" / "neff"
+    beside = Path(__file__).resolve().parents[4] / "shared" / "neff"
     for folder in (os.environ.get("GPSIMD_TEST_NEFFS"), beside):
         if folder and (path := Path(folder, file)).is_file():
             return path

@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case, stored
+
+from support.frontend import nisa, nl
+from support.regions import Case, stored
 
 
 @dataclass(frozen=True)

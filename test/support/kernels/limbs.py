@@ -3,8 +3,9 @@
 from functools import reduce
 
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case, scalar, stored
+
+from support.frontend import nisa, nl
+from support.regions import Case, scalar, stored
 
 CORNERS = [0, 1, 0xFF, 0xFFFF, 0x10000, 0xFFFF0000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from elftools.elf.elffile import ELFFile
-from frontend_support import nisa, nl, printed_function
 from xdsl.context import Context
 from xdsl.dialects import arith, builtin, memref, scf
 from xdsl.parser import Parser
@@ -29,6 +28,7 @@ from gpsimd_compiler.sim.ir import call_handler
 from gpsimd_compiler.sim.operators import OperatorLibrary
 from gpsimd_compiler.sim.operators.xtensa import compile_object
 from gpsimd_compiler.target import TRN3
+from support.frontend import nisa, nl, printed_function
 
 INHERITED_NOTES = ("never written", "an index is undefined")
 """Notes that blame an instruction's operands and not the instruction."""

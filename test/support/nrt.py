@@ -12,7 +12,7 @@ from elftools.elf.elffile import ELFFile
 from gpsimd_compiler.device.runner import runner_command
 from gpsimd_compiler.sim.operators.tools import HOST_COMPILER
 
-FAKE = Path(__file__).parent / "fake_nrt"
+FAKE = Path(__file__).parents[1] / "fake_nrt"
 
 
 def install(folder: Path) -> dict[str, str]:

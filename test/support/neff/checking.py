@@ -3,14 +3,13 @@
 from dataclasses import replace
 from functools import cache
 
-import neff_assembler as asm
-from neff_files import real_neff
-
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.neff.checker import check
 from gpsimd_compiler.neff.package import Neff, Subgraph
 from gpsimd_compiler.neff.sites import ResolvedSite, Tile
 from gpsimd_compiler.neff.slots import ENGINES, Slot
+from support.neff import assembler as asm
+from support.neff.files import real_neff
 
 A, B, C = (asm.Region(offset) for offset in (0x4000, 0x5000, 0x6000))
 NOP, UNDECODED = asm.slot(0xA4), asm.slot(0x6C)

@@ -12,7 +12,7 @@ from xdsl.parser import Parser
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 
-LIT = Path(__file__).parent / "lit"
+LIT = Path(__file__).parents[1] / "lit"
 
 _RING = {
     "addi": operator.add,

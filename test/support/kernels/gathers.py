@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case, Offloaded
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.driver.comparison import rewrite_difference
 from gpsimd_compiler.passes.analysis.samples import give_samples
 from gpsimd_compiler.sim.interpreter import Interpreter
 from gpsimd_compiler.sim.ir import call_handler
+from support.frontend import nisa, nl
+from support.regions import Case, Offloaded
 
 TABLE_ROWS = 50
 

@@ -2,7 +2,7 @@
 
 import random
 
-from small_operators import COUNT, code_for
+from support.operators.small_loops import COUNT, code_for
 
 _BITS = (32, 32, 16, 8)
 _MIDDLE = COUNT // 2

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from functools import lru_cache
 
-from neff_assembler import DTYPES, ENGINES, PARTITION_STRIDE, Region
+from support.neff.assembler import DTYPES, ENGINES, PARTITION_STRIDE, Region
 
 _DTYPE_NAMES = {code: name for name, (code, _) in DTYPES.items()}
 _LANES = 2 * len(ENGINES)

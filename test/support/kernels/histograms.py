@@ -3,8 +3,9 @@
 from itertools import pairwise
 
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case, stored
+
+from support.frontend import nisa, nl
+from support.regions import Case, stored
 
 
 def tile(rows, columns, dtype=nl.float32, value=None, buffer=nl.sbuf):

@@ -2,8 +2,9 @@
 
 import ml_dtypes
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case, scalar
+
+from support.frontend import nisa, nl
+from support.regions import Case, scalar
 
 
 def _tiles(rows, height=128):

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from frontend_support import nisa, nl
-from region_support import Case
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.analysis.samples import give_samples
+from support.frontend import nisa, nl
+from support.regions import Case
 
 ASSUME = ("any-sum-order", "masked-is-zero")
 

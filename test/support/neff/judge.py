@@ -4,16 +4,15 @@ import json
 import struct
 from collections import Counter
 
-import neff_naive
-from neff_assembler import ENGINES, VARIABLES, Call, Op, tag
-from neff_executor import Deadlock, Memory, Run
-from neff_files import pack
-from neff_library import make_library
-from neff_plans import plan_json
-from neff_scheduler import expanded, unrolled
-
 from gpsimd_compiler.neff import analyze, inject
 from gpsimd_compiler.neff.package import Neff
+from support.neff import naive
+from support.neff.assembler import ENGINES, VARIABLES, Call, Op, tag
+from support.neff.executor import Deadlock, Memory, Run
+from support.neff.files import pack
+from support.neff.library import make_library
+from support.neff.plans import plan_json
+from support.neff.scheduler import expanded, unrolled
 
 _WAITS_ONLY = (0xA0, 0xA4)
 
@@ -96,7 +95,7 @@ def _damage(program, streams, origins):
         for n, i in made:
             before, after = old[i], new[n]
             if i in markers:
-                zeroing = neff_naive.zeroing(program.calls[ops[i].site].scratch)
+                zeroing = naive.zeroing(program.calls[ops[i].site].scratch)
                 intact = after[:4] + after[12:] == zeroing[:4] + zeroing[12:] or (
                     after[:4] + after[13:] == b"\x85\x10" + bytes(53)
                 )
@@ -154,7 +153,7 @@ def faults(program, streams, origins, listed=None, seeds=range(3)):
 
 
 def naive_faults(program):
-    return faults(program, *neff_naive.inject(program), seeds=range(20))
+    return faults(program, *naive.inject(program), seeds=range(20))
 
 
 def faults_of(program, injection, subgraph="sg00", seeds=range(3)):

@@ -1,0 +1,1 @@
+"""Families of NKI kernels, each in many spellings."""

@@ -1,0 +1,1 @@
+"""Making NEFFs, and judging what the product does with them."""

@@ -1,0 +1,1 @@
+"""Operators that are built and run apart from any kernel."""
