@@ -2,7 +2,7 @@
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
 from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 

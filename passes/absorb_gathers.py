@@ -16,7 +16,8 @@ from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.call_sites import operator_names
+from gpsimd_compiler.passes.editing.call_sites import operator_names
+from gpsimd_compiler.passes.editing.remarks import GENERATED, PLACED, Objection, decline, stands_for
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
     Rows,
@@ -30,7 +31,6 @@ from gpsimd_compiler.passes.gathers.staging import fits_stack, idiom_for, put_ca
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, lone_kernels
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.code import DoesNotFit
-from gpsimd_compiler.passes.remarks import GENERATED, PLACED, Objection, decline, stands_for
 from gpsimd_compiler.passes.select_regions import Offload
 
 _LEAST_COPIES = 3
@@ -85,7 +85,8 @@ class _Absorption:
         self._calls: dict[gpsimd.CallOp, tuple[Sequence[RowCopy], OperatorCost]] = {}
 
     def run(self, tables: Iterable[Sequence[RowCopy]]) -> None:
-        ranked = sorted(filter(None, map(self._candidates, tables)), key=len, reverse=True)
+        found = (self._candidates(copies) for copies in tables)
+        ranked = sorted((copies for copies in found if copies), key=len, reverse=True)
         for copies in ranked[MOST_TRIALS:]:
             self._refuse(copies, _MINOR)
         # A call may only pay once the gathers that give its indices have become one too.

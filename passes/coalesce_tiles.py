@@ -12,9 +12,9 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Step, dependences
 from gpsimd_compiler.passes.analysis.liveness import BufferUse, sbuf_budget
-from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT
-from gpsimd_compiler.passes.joined_copies import adopt, with_joined_copies
-from gpsimd_compiler.passes.reused_tiles import redirect
+from gpsimd_compiler.passes.analysis.outline import COPY_IN, COPY_OUT, adopt
+from gpsimd_compiler.passes.editing.joined_copies import with_joined_copies
+from gpsimd_compiler.passes.editing.reused_tiles import redirect
 
 
 def _views(op: nki.ArgumentsOp, tile: SSAValue) -> list[tuple[nki.View, nki.Effect]]:

@@ -18,7 +18,7 @@ from gpsimd_compiler.passes.analysis.intervals import MOST_DISTINCT_LANES
 from gpsimd_compiler.passes.analysis.lane_flow import origins
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
 from gpsimd_compiler.passes.analysis.obstacles import form_obstacle, overlap_obstacle
-from gpsimd_compiler.passes.call_sites import is_idiom_call, set_body
+from gpsimd_compiler.passes.editing.call_sites import is_idiom_call, set_body
 
 _LANE_WISE = (
     "dma_copy", "memset", "tensor_copy", "tensor_scalar", "tensor_tensor", "scalar_tensor_tensor",

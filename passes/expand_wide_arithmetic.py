@@ -16,7 +16,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, irregular
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
-from gpsimd_compiler.passes.builder import BodyBuilder, width
+from gpsimd_compiler.passes.maps.builder import BodyBuilder, width
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
 from gpsimd_compiler.passes.simplify_regions import SIMPLIFICATIONS
 

@@ -20,7 +20,7 @@ from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.regions import bare_checks, grow_regions
-from gpsimd_compiler.passes.remarks import EXPLAINED, GENERATED, PLACED, decline
+from gpsimd_compiler.passes.editing.remarks import EXPLAINED, GENERATED, PLACED, decline
 
 _AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
 _FASTER_AS_IS = "built-in instructions do this part faster than eight scalar cores"

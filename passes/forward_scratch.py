@@ -16,9 +16,9 @@ from gpsimd_compiler.dialects.nki.schedule import is_pinned
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Read, Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import first_partition, places_tiles
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps, overfilled
-from gpsimd_compiler.passes.analysis.scratch import ELSEWHERE, stored_elements
-from gpsimd_compiler.passes.call_sites import is_idiom_call, new_tile, set_body, tile_copy
-from gpsimd_compiler.passes.remarks import GENERATED
+from gpsimd_compiler.passes.analysis.stored_elements import ELSEWHERE, stored_elements
+from gpsimd_compiler.passes.editing.call_sites import is_idiom_call, new_tile, set_body, tile_copy
+from gpsimd_compiler.passes.editing.remarks import GENERATED
 
 
 def _stored_part(store: Operation, load: nki.InstructionOp) -> nki.View | None:

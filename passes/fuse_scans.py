@@ -19,8 +19,9 @@ from gpsimd_compiler.passes.analysis.liveness import overfilled, used_ops
 from gpsimd_compiler.passes.analysis.operator_cycles import OperatorCost, estimate
 from gpsimd_compiler.passes.analysis.pricing import exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.call_sites import is_idiom_call, keep_inputs_alive, set_body
-from gpsimd_compiler.passes.compaction.wiring import guarded_tile, wiring
+from gpsimd_compiler.passes.compaction.wiring import wiring
+from gpsimd_compiler.passes.editing.call_sites import is_idiom_call, set_body
+from gpsimd_compiler.passes.editing.guards import guarded_tile, keep_inputs_alive
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.fused_scans import Scan, fused_operator
 from gpsimd_compiler.passes.select_regions import Offload

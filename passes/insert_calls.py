@@ -10,7 +10,7 @@ from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.passes.analysis.offers import offers
 from gpsimd_compiler.passes.analysis.outline import Outline
-from gpsimd_compiler.passes.call_sites import operator_names, set_body
+from gpsimd_compiler.passes.editing.call_sites import operator_names, set_body
 
 
 def _insert_calls(kernel: nki.KernelOp) -> None:

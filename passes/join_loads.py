@@ -10,7 +10,9 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.joined_copies import with_joined_copies
+from gpsimd_compiler.passes.editing.remarks import mark_merged
 from gpsimd_compiler.passes.gathers.runs import (
     before_loops,
     is_narrow_tile,
@@ -18,8 +20,6 @@ from gpsimd_compiler.passes.gathers.runs import (
     why_fixed,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
-from gpsimd_compiler.passes.joined_copies import with_joined_copies
-from gpsimd_compiler.passes.remarks import mark_merged
 from gpsimd_compiler.passes.select_regions import Offload
 
 

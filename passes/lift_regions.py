@@ -22,8 +22,8 @@ from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.lane_flow import origins, same_lanes
 from gpsimd_compiler.passes.analysis.regions import operand_reads
 from gpsimd_compiler.passes.analysis.tables import Table
-from gpsimd_compiler.passes.builder import BodyBuilder
-from gpsimd_compiler.passes.semantics import lift, reinterpret
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.semantics import lift, reinterpret
 
 
 class _Tables:

@@ -11,8 +11,9 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.schedule import is_pinned
+from gpsimd_compiler.passes.analysis.outline import adopt
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.joined_copies import adopt, with_joined_copies
+from gpsimd_compiler.passes.editing.joined_copies import with_joined_copies
 
 _MOST_BATCHES = 6
 """Each costs runs of the model, so this keeps the pass linear in the kernel's length."""

@@ -18,7 +18,7 @@ from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, port_range
 from gpsimd_compiler.passes.analysis.immediates import Immediate, offsets
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, IntRange, Lanes, hull
 from gpsimd_compiler.passes.analysis.outline import Outline
-from gpsimd_compiler.passes.reused_tiles import SplitTiles
+from gpsimd_compiler.passes.editing.reused_tiles import SplitTiles
 
 _Group = list[irregular.MapOp]
 _Functions = Mapping[irregular.MapOp, Hashable]

@@ -16,8 +16,8 @@ from gpsimd_compiler.passes.accumulation.proposing import FOUND, Replacement
 from gpsimd_compiler.passes.accumulation.trips import trip_of
 from gpsimd_compiler.passes.analysis.dependences import Step
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
-from gpsimd_compiler.passes.proposal import Declined
-from gpsimd_compiler.passes.remarks import decline_idiom
+from gpsimd_compiler.passes.editing.proposal import Declined
+from gpsimd_compiler.passes.editing.remarks import decline_idiom
 
 
 def _streamed(op: Operation) -> set[SSAValue]:

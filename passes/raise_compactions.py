@@ -18,7 +18,8 @@ from gpsimd_compiler.passes.compaction.facts import Premises, TileFacts
 from gpsimd_compiler.passes.compaction.flow import Column, may_store_gathered
 from gpsimd_compiler.passes.compaction.lookups import Group, Kind, Lookup, Lookups
 from gpsimd_compiler.passes.compaction.rewrite import FOUND, Plan, Rewrite
-from gpsimd_compiler.passes.remarks import decline_idiom
+from gpsimd_compiler.passes.editing.proposal import Declined
+from gpsimd_compiler.passes.editing.remarks import decline_idiom
 
 _MOST_STATIC_CHUNKS = 32
 _LARGE_BATCH = 4
@@ -27,11 +28,6 @@ _LARGEST_OUTPUT_BYTES = 2**31
 
 _SHARED = "other instructions also read the gathered tiles, so every row must still be fetched"
 _ZERO_FLAG = f"--assume {Assumption.MASKED_IS_ZERO}"
-
-
-class _Declined(Exception):
-    def __init__(self, reason: str, flag: str | None = None) -> None:
-        self.reason, self.flag = reason, flag
 
 
 def _range_flag(kernel: nki.KernelOp, mask: nki.View | None) -> str | None:
@@ -49,12 +45,12 @@ def _mask_premises(kernel: nki.KernelOp, facts: TileFacts, group: Group) -> Prem
     for read in {id(factor.read): factor.read for factor in factors}.values():
         if (found := facts.truths(read)) is None:
             reason = "the factor of each row is not proven to be 0 or 1"
-            raise _Declined(reason, _range_flag(kernel, facts.loaded_from(read)))
+            raise Declined(reason, _range_flag(kernel, facts.loaded_from(read)))
         premises |= found
     if not factors or (group.kind.table.dtype.is_integer and group.kind.output.dtype.is_integer):
         return premises
     if Assumption.MASKED_IS_ZERO not in nki.assumptions(kernel):
-        raise _Declined("a row times 0 may be -0.0 or NaN, and a miss would give +0.0", _ZERO_FLAG)
+        raise Declined("a row times 0 may be -0.0 or NaN, and a miss would give +0.0", _ZERO_FLAG)
     return premises | {_ZERO_FLAG}
 
 
@@ -77,16 +73,16 @@ def _never_hits(facts: TileFacts, kind: Kind, lookup: Lookup) -> Premises | None
 def _plan(kernel: nki.KernelOp, facts: TileFacts, group: Group) -> Plan:
     kind = group.kind
     if kind.output.storage.bytes >= _LARGEST_OUTPUT_BYTES:
-        raise _Declined(f"a scatter is only known to reach {_LARGEST_OUTPUT_BYTES} bytes")
+        raise Declined(f"a scatter is only known to reach {_LARGEST_OUTPUT_BYTES} bytes")
     if kind.bound < 1:
-        raise _Declined("the table has no whole row at index 0, which padding would read")
+        raise Declined("the table has no whole row at index 0, which padding would read")
     premises, listed, most_hits = _mask_premises(kernel, facts, group), list[Lookup](), 0
     bound, checks_bounds = kind.bound, False
     for lookup in group.lookups:
         _, largest, in_range = _index_bounds(facts, lookup)
         is_safe, never = kind.skips or largest < bound, _never_hits(facts, kind, lookup)
         if lookup.drops_rows and not is_safe:
-            raise _Declined(
+            raise Declined(
                 "the indices of rows that are fetched but not stored may be out of bounds"
             )
         premises |= (in_range if is_safe and not kind.skips else Premises()) | (never or Premises())
@@ -144,7 +140,7 @@ def _raise(module: ModuleOp, kernel: nki.KernelOp) -> None:
             decline(shared, _SHARED)
         try:
             plans += [_plan(kernel, facts, group)] if group.lookups else []
-        except _Declined as declined:
+        except Declined as declined:
             decline(group, declined.reason, declined.flag)
     for plan in _sampled(kernel, facts, plans):
         for batch in _batches(plan):

@@ -11,10 +11,10 @@ from xdsl.passes import ModulePass
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
+from gpsimd_compiler.passes.editing.remarks import decline_idiom
 from gpsimd_compiler.passes.histograms.formulas import compared_floats
 from gpsimd_compiler.passes.histograms.matching import Matcher, Miss
 from gpsimd_compiler.passes.histograms.rewriting import propose
-from gpsimd_compiler.passes.remarks import decline_idiom
 
 _STEPS = {*COMPARISONS, "relu", "maximum", "minimum", "sign"}
 _MOST_KEYS_FOR_ONE_CORE = 512

@@ -12,7 +12,7 @@ from xdsl.rewriter import InsertPoint
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 from gpsimd_compiler.passes.rules.bitwise_limbs import join_bitwise_limbs
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
 from gpsimd_compiler.passes.rules.limbs import Limbs, Part

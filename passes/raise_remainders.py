@@ -10,8 +10,8 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
-from gpsimd_compiler.passes.builder import BodyBuilder, width
 from gpsimd_compiler.passes.expand_wide_arithmetic import LARGEST_DIVISOR
+from gpsimd_compiler.passes.maps.builder import BodyBuilder, width
 from gpsimd_compiler.passes.rules.corrections import Remainder, followers, remainders
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
 from gpsimd_compiler.passes.rules.integers import summands

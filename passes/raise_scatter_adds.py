@@ -23,8 +23,8 @@ from gpsimd_compiler.dialects.irregular.scatter_add import (
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.samples import observe
-from gpsimd_compiler.passes.proposal import Declined, Proposal
-from gpsimd_compiler.passes.remarks import decline_idiom
+from gpsimd_compiler.passes.editing.proposal import Declined, Proposal
+from gpsimd_compiler.passes.editing.remarks import decline_idiom
 from gpsimd_compiler.passes.scatter_adds import rewriting
 from gpsimd_compiler.passes.scatter_adds.chains import Chain, Uses, chains
 from gpsimd_compiler.passes.scatter_adds.fixed_point import FixedPoint, pack, to_fixed_point

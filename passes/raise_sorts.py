@@ -33,11 +33,11 @@ from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.operator_cycles import estimate
 from gpsimd_compiler.passes.analysis.samples import observe
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.proposal import Declined, Proposal
+from gpsimd_compiler.passes.editing.remarks import decline_idiom
 from gpsimd_compiler.passes.operators.sort import candidates
 from gpsimd_compiler.passes.operators.sort_digits import expecting
-from gpsimd_compiler.passes.proposal import Declined, Proposal
-from gpsimd_compiler.passes.remarks import decline_idiom
 from gpsimd_compiler.passes.sorts.deliveries import Delivery, deliver, deliveries
 from gpsimd_compiler.passes.sorts.rounds import Round, Sorts, member_steps
 from gpsimd_compiler.target import FLOAT32_EXACT, Target

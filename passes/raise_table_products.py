@@ -13,7 +13,7 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.tables import Product, products
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 from gpsimd_compiler.passes.rules.driver import rewrite_maps
 
 _Tables = Mapping[irregular.TableOp, list[Product] | None]

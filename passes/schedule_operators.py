@@ -13,7 +13,7 @@ from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.passes.analysis.cost import fastest_schedule
 from gpsimd_compiler.passes.analysis.stages import Stages
-from gpsimd_compiler.passes.operator_builder import build_operator
+from gpsimd_compiler.passes.maps.operator_builder import build_operator
 from gpsimd_compiler.passes.operators import fastest_operator
 from gpsimd_compiler.passes.operators.code import DoesNotFit
 

@@ -24,10 +24,10 @@ from gpsimd_compiler.passes.analysis.pricing import (
     overfill,
 )
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.call_sites import operator_names, set_body
+from gpsimd_compiler.passes.editing.call_sites import operator_names, set_body
+from gpsimd_compiler.passes.editing.remarks import GENERATED, PLACED, decline_idiom
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.code import DoesNotFit
-from gpsimd_compiler.passes.remarks import GENERATED, PLACED, decline_idiom
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.steps import step
 
@@ -61,7 +61,7 @@ def _kernel_veto(kernel: nki.KernelOp) -> str | None:
     if has_backward_edge(kernel):
         return BACKWARD
     ops = (op for op in kernel.walk() if isinstance(op, nki.ArgumentsOp))
-    views = (a.target for op in ops for a in op.accesses() if isinstance(a.target, nki.View))
+    views = (view for op in ops for view in op.views)
     return _BATCHED if any(view.index and view.index.is_batched for view in views) else None
 
 

@@ -20,8 +20,8 @@ from gpsimd_compiler.passes.analysis.pricing import (
     Price,
     kernel_price,
 )
-from gpsimd_compiler.passes.halved_maps import Halves
-from gpsimd_compiler.passes.remarks import decline
+from gpsimd_compiler.passes.editing.remarks import decline
+from gpsimd_compiler.passes.maps.halved_maps import Halves
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.target import TRN3
 

@@ -7,12 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.passes.maps.unread_outputs import drop_unread_outputs
 from gpsimd_compiler.passes.rules.bit_fields import merge_bit_fields
 from gpsimd_compiler.passes.rules.driver import Rule, rewrite_maps
 from gpsimd_compiler.passes.rules.floats import FLOAT_RULES
 from gpsimd_compiler.passes.rules.integers import INTEGER_RULES
 from gpsimd_compiler.passes.rules.takes import TAKE_RULES
-from gpsimd_compiler.passes.unread_outputs import drop_unread_outputs
 
 SIMPLIFICATIONS: tuple[Rule, ...] = (*INTEGER_RULES, *TAKE_RULES, *FLOAT_RULES, merge_bit_fields)
 

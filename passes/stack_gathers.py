@@ -9,7 +9,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.remarks import mark_merged
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
     before_loops,
@@ -19,7 +20,6 @@ from gpsimd_compiler.passes.gathers.runs import (
     why_fixed,
 )
 from gpsimd_compiler.passes.gathers.trial import MOST_TRIALS, Trial, rewritten_kernels
-from gpsimd_compiler.passes.remarks import mark_merged
 from gpsimd_compiler.passes.select_regions import Offload
 from gpsimd_compiler.target import TRN3
 

@@ -18,7 +18,7 @@ from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls, is_hand_written
 from gpsimd_compiler.passes.analysis.chains import chains
 from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
-from gpsimd_compiler.passes.remarks import stands_for
+from gpsimd_compiler.passes.editing.remarks import stands_for
 from gpsimd_compiler.report.activity import Activity
 from gpsimd_compiler.report.chrome_trace import chrome_trace
 from gpsimd_compiler.report.listings import source_lines

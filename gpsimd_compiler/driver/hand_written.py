@@ -18,7 +18,7 @@ from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.frontend.compiler_flags import FORCED_INCLUDE, parse_flags
 from gpsimd_compiler.frontend.kernel_file import KernelFile
 from gpsimd_compiler.lowering.plan import calls
-from gpsimd_compiler.passes.call_sites import symbols
+from gpsimd_compiler.passes.editing.call_sites import symbols
 from gpsimd_compiler.sim.operators import OperatorLibrary, xtensa_available
 
 _FOLDER = "operators"

@@ -13,7 +13,7 @@ from gpsimd_compiler.lowering.cpp.writer import Writer
 from gpsimd_compiler.passes.analysis.addressing import Cursor, Linear
 from gpsimd_compiler.passes.analysis.loop_plans import LoopPlan, loaded_word
 from gpsimd_compiler.passes.analysis.op_costs import MOVI_RANGE, constant_trips, integer_constant
-from gpsimd_compiler.passes.builder import width
+from gpsimd_compiler.passes.maps.builder import width
 
 Body = Callable[[dict[Operation, str], Callable[[], None] | None], None]
 """Prints the loop's body, given the accesses that walk.

@@ -27,7 +27,7 @@ from gpsimd_compiler.passes.accumulation.symbols import (
     Values,
     shifted,
 )
-from gpsimd_compiler.passes.proposal import Declined
+from gpsimd_compiler.passes.editing.proposal import Declined
 
 _FROM_OUTSIDE = "a loop reads a tile that comes from outside it"
 

@@ -19,7 +19,7 @@ from gpsimd_compiler.passes.accumulation.history import (
     is_plain,
     offsets,
 )
-from gpsimd_compiler.passes.proposal import Declined
+from gpsimd_compiler.passes.editing.proposal import Declined
 
 _UNKNOWN = "the bounds of a loop do not come from one row of a frozen table"
 _MOST_STEPS = 8

@@ -16,7 +16,7 @@ from gpsimd_compiler.dialects.nki.symbols import COPIES
 from gpsimd_compiler.dialects.nki.views import pattern_offsets
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Step
-from gpsimd_compiler.passes.proposal import Declined
+from gpsimd_compiler.passes.editing.proposal import Declined
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 Numbers = NDArray[np.int64]

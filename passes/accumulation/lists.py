@@ -18,7 +18,7 @@ from gpsimd_compiler.passes.accumulation.bounds import Bounds, register_source, 
 from gpsimd_compiler.passes.accumulation.history import Element, History, Numbers
 from gpsimd_compiler.passes.accumulation.symbols import Bits
 from gpsimd_compiler.passes.accumulation.trips import Trip
-from gpsimd_compiler.passes.proposal import Declined
+from gpsimd_compiler.passes.editing.proposal import Declined
 
 
 class Column(NamedTuple):

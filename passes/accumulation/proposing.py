@@ -16,8 +16,8 @@ from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.accumulation.history import Element, History, greatest_exact
 from gpsimd_compiler.passes.accumulation.lists import Column, Format, Lists, Loop, narrowest
-from gpsimd_compiler.passes.call_sites import new_tile, tile_copy
-from gpsimd_compiler.passes.proposal import Declined, Proposal
+from gpsimd_compiler.passes.editing.call_sites import new_tile, tile_copy
+from gpsimd_compiler.passes.editing.proposal import Declined, Proposal
 from gpsimd_compiler.sim.operators import hbm_addresses
 from gpsimd_compiler.target import TRN3
 

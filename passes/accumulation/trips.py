@@ -10,7 +10,7 @@ from xdsl.ir import SSAValue
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.passes.accumulation.body import Body
 from gpsimd_compiler.passes.accumulation.symbols import Bits, Cell, Values
-from gpsimd_compiler.passes.proposal import Declined
+from gpsimd_compiler.passes.editing.proposal import Declined
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.blocking import Blocking, LoopShape, blockings, loop_shapes
 from gpsimd_compiler.passes.analysis.operator_cycles import Estimator, OperatorCost, estimate
 from gpsimd_compiler.passes.analysis.stages import WORK, Stage, Stages
-from gpsimd_compiler.passes.operator_builder import OperatorBuilder, build_operator
-from gpsimd_compiler.passes.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
+from gpsimd_compiler.passes.maps.operator_builder import OperatorBuilder, build_operator
+from gpsimd_compiler.passes.maps.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
 from gpsimd_compiler.target import Target
 
 __all__ = ["OperatorCost", "Schedule", "fastest_among", "fastest_schedule", "operator_cost"]

@@ -42,8 +42,8 @@ from gpsimd_compiler.passes.analysis.intervals import (
 from gpsimd_compiler.passes.analysis.lane_flow import origins, same_lanes
 from gpsimd_compiler.passes.analysis.obstacles import MOVES_DATA, Obstacle, has_ranges
 from gpsimd_compiler.passes.analysis.tables import Table
-from gpsimd_compiler.passes.builder import BodyBuilder
-from gpsimd_compiler.passes.semantics import lift
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.semantics import lift
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _REARRANGED = {"nc_transpose": "data", "nc_n_gather": "data", "dma_transpose": "src"}

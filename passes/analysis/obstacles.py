@@ -36,7 +36,7 @@ from gpsimd_compiler.passes.analysis.intervals import (
     FloatRange,
     to_float32,
 )
-from gpsimd_compiler.passes.semantics import LIFTED_INSTRUCTIONS, LIFTED_OPERATORS
+from gpsimd_compiler.passes.maps.semantics import LIFTED_INSTRUCTIONS, LIFTED_OPERATORS
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 

@@ -12,7 +12,7 @@ from types import TracebackType
 from typing import Self
 
 from xdsl.dialects.builtin import UnitAttr
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import packs
@@ -22,7 +22,8 @@ from gpsimd_compiler.passes.analysis.dependences import Step, dependences
 from gpsimd_compiler.passes.analysis.immediates import as_int32
 from gpsimd_compiler.passes.analysis.liveness import overfilled
 from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
-from gpsimd_compiler.passes.call_sites import keep_inputs_alive, new_tile, tile_copy
+from gpsimd_compiler.passes.editing.call_sites import new_tile, tile_copy
+from gpsimd_compiler.passes.editing.guards import keep_inputs_alive
 
 COPY_IN, COPY_OUT = "copy_in", "copy_out"
 """The attributes that mark a copy to or from a call's tile."""
@@ -189,13 +190,7 @@ class Outline:
 
     def apply(self) -> None:
         assert self.ops is not None
-        kept = set(self.ops)
-        for op in list(self._block.ops):
-            if op in kept:
-                op.detach()
-            else:
-                self._block.erase_op(op)
-        self._block.add_ops(self.ops)
+        adopt(self._block, self.ops)
 
     def __enter__(self) -> Self:
         return self
@@ -209,6 +204,14 @@ class Outline:
         for op in self._listed:
             if op.parent is None:
                 op.drop_all_references()
+
+
+def adopt(block: Block, ops: Sequence[Operation]) -> None:
+    """Makes these the ops of the block, and erases its others."""
+    kept = set(ops)
+    for op in list(block.ops):
+        op.detach() if op in kept else block.erase_op(op)
+    block.add_ops(ops)
 
 
 def _tensor(access: nki.Access) -> object:

@@ -16,14 +16,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from gpsimd_compiler.dialects import nki
+from gpsimd_compiler.dialects.nki.symbols import COPIES
 from gpsimd_compiler.passes.analysis.dependences import SEVERAL, Read
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.intervals import MOST_DISTINCT_LANES, constants
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges, shape_key
 from gpsimd_compiler.passes.analysis.lane_flow import origins, same_lanes
 from gpsimd_compiler.passes.analysis.liveness import is_harmless
-
-_COPIES = ("tensor_copy", "dma_copy")
 
 
 def operand_reads(ranges: KernelRanges, step: int) -> Iterator[Read]:
@@ -192,5 +191,5 @@ def grow_regions(ranges: KernelRanges, candidates: set[int]) -> list[list[int]]:
 def _computes(ranges: KernelRanges, step: int) -> bool:
     op, facts = ranges.ops[step], ranges.facts[step]
     assert isinstance(op, nki.InstructionOp)
-    is_copy = op.instruction in _COPIES and op.view("src").dtype == op.view("dst").dtype
+    is_copy = op.instruction in COPIES and op.view("src").dtype == op.view("dst").dtype
     return not facts.is_constant and (facts.table is not None or not is_copy)

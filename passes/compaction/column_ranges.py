@@ -32,10 +32,10 @@ from gpsimd_compiler.passes.analysis.intervals import (
 )
 from gpsimd_compiler.passes.analysis.kernel_ranges import Facts, KernelRanges, shape_key
 from gpsimd_compiler.passes.analysis.obstacles import has_ranges
-from gpsimd_compiler.passes.analysis.scratch import ELSEWHERE, stored_elements
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.analysis.stored_elements import ELSEWHERE, stored_elements
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.semantics import lift
 from gpsimd_compiler.passes.raise_remainders import RaiseRemainders
-from gpsimd_compiler.passes.semantics import lift
 
 _LONGEST_CHAIN = 64
 """Instructions. A chain starts after the last remainder that was proved, so this is ample."""

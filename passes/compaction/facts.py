@@ -8,17 +8,15 @@ from functools import cache
 from typing import cast
 
 from gpsimd_compiler.dialects import nki
-from gpsimd_compiler.dialects.nki.symbols import COMPARISONS
+from gpsimd_compiler.dialects.nki.symbols import COMPARISONS, COPIES
 from gpsimd_compiler.passes.analysis.dependences import Read
 from gpsimd_compiler.passes.analysis.footprints import Indices, is_aligned, lane_offsets
 from gpsimd_compiler.passes.analysis.intervals import FloatRange, Range, hull, lane
-from gpsimd_compiler.passes.analysis.kernel_ranges import Facts
 from gpsimd_compiler.passes.analysis.lane_flow import same_lanes
 from gpsimd_compiler.passes.compaction.column_ranges import ColumnRanges
 
 _TRUTHS = {*COMPARISONS, "logical_and", "logical_or", "logical_xor", "logical_not"}
 _KEEP_TRUTHS = {"multiply", "minimum", "maximum"}
-_COPIES = ("tensor_copy", "dma_copy")
 _LANE_WISE = ("memset", "tensor_copy", "tensor_scalar", "tensor_tensor", "activation")
 _DEEPEST = 16
 
@@ -46,8 +44,8 @@ class TileFacts(ColumnRanges):
     def range_of(self, read: Read, at: int | None = None) -> tuple[Range, Premises]:
         """Of one lane, or of all."""
         self.sharpen(read)
-        lanes = self._read(read, facts := Facts())
-        return hull(lanes) if at is None else lane(lanes, at), frozenset(facts.premises)
+        lanes, premises = self.found_by(read)
+        return hull(lanes) if at is None else lane(lanes, at), frozenset(premises)
 
     def _writer(self, step: int) -> nki.InstructionOp | None:
         """The instruction, if all that it writes is a tile at a fixed place, as `dst`."""
@@ -68,7 +66,7 @@ class TileFacts(ColumnRanges):
             return False
         if op.instruction == "memset":
             return is_zero(op.arguments["value"])
-        is_copy = op.instruction in _COPIES and op.view("src").index is None
+        is_copy = op.instruction in COPIES and op.view("src").index is None
         return is_copy and self.holds_zeros(self.edges[step].read("src"), depth + 1)
 
     def truths(self, read: Read, depth: int = 0) -> Premises | None:
@@ -95,7 +93,7 @@ class TileFacts(ColumnRanges):
                 return Premises()
             if op.instruction != "tensor_tensor" or operators[0] not in _KEEP_TRUTHS:
                 return None
-        elif op.instruction not in _COPIES:
+        elif op.instruction not in COPIES:
             return None
         return _all(self.truths(read, depth + 1) for read in self.edges[step].reads)
 
@@ -103,7 +101,7 @@ class TileFacts(ColumnRanges):
         """The view of HBM of which all this is a copy."""
         while read.view.buffer.on_chip:
             step, *others = read.writers
-            if others or (op := self._writer(step)) is None or op.instruction not in _COPIES:
+            if others or (op := self._writer(step)) is None or op.instruction not in COPIES:
                 return None
             read = self.edges[step].read("src")
         return read.view if read.is_untouched else None

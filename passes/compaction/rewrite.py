@@ -13,11 +13,11 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.compact import CompactOp, CompactSettings
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
-from gpsimd_compiler.passes.call_sites import new_tile, tile_copy
 from gpsimd_compiler.passes.compaction.flow import Column, Stage
 from gpsimd_compiler.passes.compaction.lookups import Group, Lookup
 from gpsimd_compiler.passes.compaction.zero_fill import rectangles
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.editing.call_sites import new_tile, tile_copy
+from gpsimd_compiler.passes.editing.proposal import Proposal
 from gpsimd_compiler.target import TRN3
 
 FOUND = "a table gather whose rows are masked"

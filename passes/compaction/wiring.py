@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import numpy as np
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.nki.views import Pattern, pattern_offsets
 from gpsimd_compiler.passes.analysis.footprints import Indices, lane_offsets
-from gpsimd_compiler.passes.analysis.liveness import is_harmless
+from gpsimd_compiler.passes.editing.guards import clears, guarded_tile, writes
 
 _ZERO, _UNKNOWN = -1, -2
 
@@ -44,29 +44,6 @@ class Wiring:
         return len(self.probes) * sum(min(partition, height) for height in self.heights)
 
 
-def guarded_tile(op: Operation) -> SSAValue | None:
-    """The destination of a copy from `keep_inputs_alive`, whose predicate is only ever cleared."""
-    if not nki.is_instruction(op, "tensor_copy_predicated"):
-        return None
-    copy = cast(nki.InstructionOp, op)
-    never = copy.view("predicate")
-    writers = [use.operation for use in never.tensor.uses if _written(use.operation, never)]
-    is_cleared = never.storage.bytes == 1 and len(writers) == 1 and _clears(writers[0])
-    is_plain = not copy.arguments["reverse_pred"] and is_harmless(copy)
-    return copy.view("dst").tensor if is_cleared and is_plain else None
-
-
-def _clears(op: Operation) -> bool:
-    is_fill = nki.is_instruction(op, "memset")
-    return is_fill and repr(cast(nki.InstructionOp, op).arguments["value"]) == "0"
-
-
-def _written(op: Operation, tile: nki.View) -> bool:
-    inner = (each for each in op.walk() if isinstance(each, nki.ArgumentsOp))
-    targets = (a.target for each in inner for a in each.accesses() if nki.Effect.WRITE in a.effect)
-    return any(isinstance(view, nki.View) and view.tensor is tile.tensor for view in targets)
-
-
 class _Tracer:
     """Replays the writes to a tile. `ops` are all that stand before the compaction's call."""
 
@@ -76,7 +53,7 @@ class _Tracer:
     def _writers(self, tile: nki.View) -> list[Operation]:
         users = (_top(use.operation) for use in tile.tensor.uses)
         earlier = {op for op in users if op in self._position and guarded_tile(op) is None}
-        return sorted((op for op in earlier if _written(op, tile)), key=self._position.__getitem__)
+        return sorted((op for op in earlier if writes(op, tile)), key=self._position.__getitem__)
 
     def _replayed(self, tile: nki.View, size: int) -> Iterator[tuple[nki.InstructionOp, Indices]]:
         """Each writer, with the cells of `size` bytes that it fills in each of its rows."""
@@ -97,7 +74,7 @@ class _Tracer:
             raise _Untraceable
         for op, cells in self._replayed(tile, size):
             dst, src = op.view("dst"), op.arguments.get("src")
-            if _clears(op):
+            if clears(op):
                 found[: dst.rows, cells] = _ZERO
             elif op.instruction == "tensor_copy" and isinstance(src, nki.View):
                 is_plain = (src.dtype, src.index, src.first_partition) == (dst.dtype, None, 0)

@@ -10,7 +10,8 @@ from gpsimd_compiler.dialects.irregular.gather import GatherSettings
 from gpsimd_compiler.dialects.locations import fused, located
 from gpsimd_compiler.dialects.nki.views import dense_pattern
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.call_sites import keep_inputs_alive, tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.guards import keep_inputs_alive
 from gpsimd_compiler.passes.gathers.runs import RowCopy, Rows
 from gpsimd_compiler.passes.gathers.trial import Trial
 from gpsimd_compiler.target import TRN3, Target

@@ -16,11 +16,11 @@ from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges, Read, Step, dependences
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
+from gpsimd_compiler.passes.analysis.outline import adopt
 from gpsimd_compiler.passes.analysis.pricing import LEAST_SHARE, overfill
 from gpsimd_compiler.passes.analysis.timeline import timeline
-from gpsimd_compiler.passes.call_sites import new_tile
-from gpsimd_compiler.passes.joined_copies import adopt
-from gpsimd_compiler.passes.remarks import Objection
+from gpsimd_compiler.passes.editing.call_sites import new_tile
+from gpsimd_compiler.passes.editing.remarks import Objection
 from gpsimd_compiler.passes.select_regions import Offload
 
 MOST_TRIALS = 4

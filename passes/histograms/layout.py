@@ -12,9 +12,9 @@ import numpy as np
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dtypes import DType
+from gpsimd_compiler.passes.editing.proposal import Declined
 from gpsimd_compiler.passes.histograms.flow import Flow
 from gpsimd_compiler.passes.histograms.tallies import Tally
-from gpsimd_compiler.passes.proposal import Declined
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 Units = tuple[tuple[int, ...], ...]

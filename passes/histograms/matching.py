@@ -16,11 +16,11 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.dependences import Read, Step, dependences
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps
+from gpsimd_compiler.passes.editing.proposal import Declined
 from gpsimd_compiler.passes.histograms.flow import Flow
 from gpsimd_compiler.passes.histograms.formulas import starts_afresh
 from gpsimd_compiler.passes.histograms.layout import Bins, Keys, Units, key_layout
 from gpsimd_compiler.passes.histograms.tallies import Tallies, Tally
-from gpsimd_compiler.passes.proposal import Declined
 
 _LEAST_BINS = 2
 

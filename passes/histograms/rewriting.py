@@ -13,11 +13,11 @@ from gpsimd_compiler.dialects.irregular.histogram import KEYS_IN_A_WORD, Histogr
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
-from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.proposal import Proposal
 from gpsimd_compiler.passes.histograms.layout import Run
 from gpsimd_compiler.passes.histograms.matching import Histogram, Use
 from gpsimd_compiler.passes.histograms.packing import Packing, packing
-from gpsimd_compiler.passes.proposal import Proposal
 
 _STEM = "histogram"
 

@@ -25,8 +25,8 @@ from xdsl.transforms.dead_code_elimination import region_dce
 from gpsimd_compiler.dialects import gpsimd, irregular
 from gpsimd_compiler.dialects.gpsimd.transfers import memory_element_bytes
 from gpsimd_compiler.dialects.locations import located
+from gpsimd_compiler.passes.maps.stage_loops import LoopBuilder
 from gpsimd_compiler.passes.operators.words import Flag, Word, word_value
-from gpsimd_compiler.passes.stage_loops import LoopBuilder
 
 Number = Word | int
 

@@ -19,11 +19,11 @@ from gpsimd_compiler.passes.analysis.blocking import blockings
 from gpsimd_compiler.passes.analysis.cost import fastest_among
 from gpsimd_compiler.passes.analysis.stages import Stages
 from gpsimd_compiler.passes.compaction.wiring import Wiring
-from gpsimd_compiler.passes.operator_builder import Sequel, build_operator
+from gpsimd_compiler.passes.maps.operator_builder import Sequel, build_operator
+from gpsimd_compiler.passes.maps.stage_loops import Buffer, Buffers, LoopBuilder
 from gpsimd_compiler.passes.operators.code import Fragment, Number, Tile
 from gpsimd_compiler.passes.operators.pair_list import BLANK_WORDS, PairList
 from gpsimd_compiler.passes.operators.words import Word
-from gpsimd_compiler.passes.stage_loops import Buffer, Buffers, LoopBuilder
 from gpsimd_compiler.target import TRN3
 
 

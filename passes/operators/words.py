@@ -9,7 +9,7 @@ from xdsl.dialects.builtin import IntegerAttr, i32
 from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
-from gpsimd_compiler.passes.builder import BinaryOp, BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BinaryOp, BodyBuilder
 
 
 def word_value(builder: BodyBuilder, word: Word | int) -> SSAValue:

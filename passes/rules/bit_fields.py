@@ -10,7 +10,7 @@ from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
-from gpsimd_compiler.passes.builder import BodyBuilder, width
+from gpsimd_compiler.passes.maps.builder import BodyBuilder, width
 
 _DEEPEST = 12
 

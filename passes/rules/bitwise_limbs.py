@@ -13,7 +13,7 @@ from xdsl.rewriter import InsertPoint
 
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 from gpsimd_compiler.passes.rules.integers import summands
 from gpsimd_compiler.passes.rules.limbs import Limbs
 from gpsimd_compiler.passes.rules.native_words import Native

@@ -17,7 +17,7 @@ from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
 from gpsimd_compiler.passes.analysis.transfer import predicate
-from gpsimd_compiler.passes.builder import width
+from gpsimd_compiler.passes.maps.builder import width
 from gpsimd_compiler.passes.rules.quotients import Quotient
 
 _WORD = 1 << 32

@@ -14,7 +14,7 @@ from xdsl.utils.hints import isa
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.dialects.irregular.map import result_lanes
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 
 Rule = Callable[[Operation, BodyBuilder], SSAValue | None]
 """Returns a value that equals the op's result in every lane, or None if it does not apply.

@@ -19,7 +19,7 @@ from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
 from gpsimd_compiler.passes.analysis.intervals import Bounds
 from gpsimd_compiler.passes.analysis.transfer import predicate
-from gpsimd_compiler.passes.builder import BinaryOp, BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BinaryOp, BodyBuilder
 from gpsimd_compiler.target import FLOAT32_EXACT
 
 _ARITHMETIC: dict[type[Operation], tuple[BinaryOp, Callable[[int, int], int]]] = {

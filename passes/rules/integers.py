@@ -8,7 +8,7 @@ from xdsl.ir import Operation, SSAValue
 from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges, literal_values
 from gpsimd_compiler.passes.analysis.transfer import predicate
-from gpsimd_compiler.passes.builder import BodyBuilder, width
+from gpsimd_compiler.passes.maps.builder import BodyBuilder, width
 
 _COMMUTATIVE = (arith.AddiOp, arith.MuliOp, arith.AndIOp, arith.OrIOp, arith.XOrIOp)
 _SHIFTS = (arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)

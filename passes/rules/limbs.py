@@ -13,7 +13,7 @@ from gpsimd_compiler.dialects import irregular
 from gpsimd_compiler.passes.analysis.body_ranges import BodyRanges
 from gpsimd_compiler.passes.analysis.intervals import IntRange, hull, lane
 from gpsimd_compiler.passes.analysis.transfer import predicate
-from gpsimd_compiler.passes.builder import width
+from gpsimd_compiler.passes.maps.builder import width
 from gpsimd_compiler.passes.rules.integers import summands
 from gpsimd_compiler.passes.rules.native_words import Native
 from gpsimd_compiler.passes.rules.polynomials import Atoms, Polynomial, Word

@@ -5,7 +5,7 @@ from __future__ import annotations
 from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import irregular
-from gpsimd_compiler.passes.builder import BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BodyBuilder
 
 
 def compose_takes(op: Operation, builder: BodyBuilder) -> SSAValue | None:

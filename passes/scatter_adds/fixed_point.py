@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.scatter_add import ScatterLayout
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.editing.proposal import Proposal
 
 _ROUNDER = 1.5 * 2**23
 """Added to a small number, it leaves the nearest integer in the lowest bits."""

@@ -11,8 +11,8 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.scatter_add import ScatterLayout
 from gpsimd_compiler.dialects.nki.views import merged_pattern
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.call_sites import tile_copy
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.proposal import Proposal
 from gpsimd_compiler.passes.scatter_adds.matching import Table, TileUpdate
 from gpsimd_compiler.passes.scatter_adds.staging import Staging
 

@@ -9,8 +9,8 @@ from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.irregular.sort import ROUND, SortResult
 from gpsimd_compiler.dialects.nki.views import Pattern, merged_pattern, pattern_offsets
 from gpsimd_compiler.passes.analysis.footprints import first_partition
-from gpsimd_compiler.passes.call_sites import tile_copy
-from gpsimd_compiler.passes.proposal import Proposal
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.proposal import Proposal
 from gpsimd_compiler.passes.sorts.rounds import Round, Sorts, member_steps
 
 

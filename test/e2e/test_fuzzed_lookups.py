@@ -6,8 +6,8 @@ from fuzz.checking import check
 from fuzz.planting import Bug
 
 from gpsimd_compiler.passes import drop_unread_lanes, forward_scratch, raise_compactions
+from gpsimd_compiler.passes.editing.joined_copies import _Order
 from gpsimd_compiler.passes.gathers import runs
-from gpsimd_compiler.passes.joined_copies import _Order
 
 BUGS = {
     "absorb-gathers": (58, Bug(runs.runs, "bool(effects) and", "False and")),

@@ -8,7 +8,7 @@ from support.regions import Case, Offloaded, built
 import gpsimd_compiler
 from gpsimd_compiler.cli.display import show_explained
 from gpsimd_compiler.driver.operator_calls import CompiledCalls
-from gpsimd_compiler.passes.remarks import stands_for
+from gpsimd_compiler.passes.editing.remarks import stands_for
 from gpsimd_compiler.sim.interpreter import BoundsError
 
 

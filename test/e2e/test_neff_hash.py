@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from support.cli import HASH, SMALL_HASH, gpsimd
 from support.frontend import SMALL_SIZES
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import Call, Region
 from support.neff.judge import faults_of, library_of, neff_of
 from support.neff.scheduler import Program
@@ -46,10 +46,10 @@ def assembled_markers(kernel):
         given, options = op.arguments, {"site": 0, "signals": "always"}
         start = f"marker{len(markers)}", "pool", region(given["dst"])
         if "value" in given:
-            markers.append(assembler.memset(*start, struct.pack("<f", given["value"]), **options))
+            markers.append(asm.memset(*start, struct.pack("<f", given["value"]), **options))
             continue
         operands = region(given["data"]), region(given["operand0"]), given["operand1"]
-        markers.append(assembler.add_scalars(*start, *operands, **options))
+        markers.append(asm.add_scalars(*start, *operands, **options))
     return markers
 
 
@@ -58,7 +58,7 @@ def run_with(kernel, inputs, library, site):
     offsets = Allocation(kernel).offsets
 
     def on_call(op, memory):
-        sbuf = np.zeros((128, assembler.PARTITION_STRIDE), np.uint8)
+        sbuf = np.zeros((128, asm.PARTITION_STRIDE), np.uint8)
 
         def placed(tile):
             place = tile.first_partition, tile.partitions, tile.offset, tile.dims
@@ -92,8 +92,8 @@ def test_the_hash_runs_at_the_addresses_that_analysis_recovers(tmp_path):
     # So the markers of the other tests are those that users get.
     assert [marker.code for marker in markers] == [marker.code for marker in call.markers()]
     call.markers = lambda: markers
-    loads = [assembler.load(f"load{n}", "sp", tile) for n, tile in enumerate(call.ins)]
-    program = Program([*loads, call, assembler.store("store", "pool", *call.outs)])
+    loads = [asm.load(f"load{n}", "sp", tile) for n, tile in enumerate(call.ins)]
+    program = Program([*loads, call, asm.store("store", "pool", *call.outs)])
 
     neff = neff_of(program)
     resolved = analyze(neff, tmp_path / "plan.json")

@@ -11,9 +11,9 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.lowering.plan import assumption_names, relied_on
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
 from gpsimd_compiler.passes.analysis.outline import Outline
-from gpsimd_compiler.passes.call_sites import set_body
+from gpsimd_compiler.passes.editing.call_sites import set_body
+from gpsimd_compiler.passes.editing.remarks import EXPLAINED
 from gpsimd_compiler.passes.map_hbm import MapHbm
-from gpsimd_compiler.passes.remarks import EXPLAINED
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 from gpsimd_compiler.sim.ir import call_handler
 from gpsimd_compiler.target import TRN3

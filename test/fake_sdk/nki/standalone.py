@@ -6,7 +6,7 @@ import shutil
 import struct
 from pathlib import Path
 
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.files import pack
 from support.neff.scheduler import Program
 
@@ -40,24 +40,24 @@ def _instructions(trace):
         base = places.setdefault(tile.memory, 0x4600 + 0x1000 * len(places))
         first, column = divmod(tile.offset, tile.strides[0])
         dims = ((tile.strides[1], tile.shape[1]),)
-        return assembler.Region(base + 4 * column, dims, first, tile.shape[0], tile.dtype)
+        return asm.Region(base + 4 * column, dims, first, tile.shape[0], tile.dtype)
 
     for number, (name, given) in enumerate(trace):
         label, dst = f"{name}{number}", given["dst"]
         if name == "dma_copy" and nl.is_sbuf(dst.buffer):
-            yield assembler.load(label, "sp", region(dst))
+            yield asm.load(label, "sp", region(dst))
         elif name == "dma_copy":
-            yield assembler.store(label, "pool", region(given["src"]))
+            yield asm.store(label, "pool", region(given["src"]))
         elif name not in ("memset", "tensor_scalar") or "engine" not in given:
             # Not a marker, so any instruction on those tiles will do.
             read = [region(given[key]) for key in ("src", "data", "data1", "data2") if key in given]
-            yield (assembler.add if read else assembler.memset)(label, "dve", region(dst), *read)
+            yield (asm.add if read else asm.memset)(label, "dve", region(dst), *read)
         elif name == "memset":
             value = struct.pack("<f", given["value"])
-            yield assembler.memset(label, "pool", region(dst), value, signals="always")
+            yield asm.memset(label, "pool", region(dst), value, signals="always")
         else:
             operands = region(given["data"]), region(given["operand0"]), given["operand1"]
-            yield assembler.add_scalars(label, "pool", region(dst), *operands, signals="always")
+            yield asm.add_scalars(label, "pool", region(dst), *operands, signals="always")
 
 
 def _variables(given, results):
@@ -69,9 +69,9 @@ def _variables(given, results):
     for number, each in enumerate(results if isinstance(results, tuple | list) else [results]):
         kinds.setdefault(names.get(each.memory, f"output_{number}"), "output")
     kinds.pop(os.environ.get("FAKE_NKI_DROPS"), None)
-    return assembler.VARIABLES | {
+    return asm.VARIABLES | {
         name: {"type": kind, "var_id": number, "size": 1 << 24}
-        for number, (name, kind) in enumerate(kinds.items(), len(assembler.VARIABLES))
+        for number, (name, kind) in enumerate(kinds.items(), len(asm.VARIABLES))
     }
 
 

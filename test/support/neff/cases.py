@@ -3,7 +3,7 @@
 import pytest
 
 from gpsimd_compiler.diagnostics import GpsimdError
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import Call, Region
 from support.neff.executor import waits_of
 from support.neff.judge import faults_of, injected
@@ -15,12 +15,12 @@ A, B, C, D, E, F = (Region(0x4000 + 0x100 * n) for n in range(6))
 def simple_source(call=None):
     """C = op(A, B). Then Pool makes D from it, and DVE makes E from that."""
     return [
-        assembler.load("load", "sp", A),
-        assembler.memset("make", "dve", B),
+        asm.load("load", "sp", A),
+        asm.memset("make", "dve", B),
         call or Call(0, [A, B], [C]),
-        assembler.add("later", "pool", D, C),
-        assembler.add("use", "dve", E, D),
-        assembler.store("store", "sp", E),
+        asm.add("later", "pool", D, C),
+        asm.add("use", "dve", E, D),
+        asm.store("store", "sp", E),
     ]
 
 
@@ -31,7 +31,7 @@ def simple(**options):
 def two_sites():
     first = Call(0, [A, B], [C])
     second = Call(1, [E], [F], previous=first, kernel="other")
-    return Program([*simple_source(first), second, assembler.store("last", "sp", F, 1 << 16)])
+    return Program([*simple_source(first), second, asm.store("last", "sp", F, 1 << 16)])
 
 
 def with_second_wait(program, engine, name):
@@ -39,7 +39,7 @@ def with_second_wait(program, engine, name):
     index = program.index(name)
     (wait,) = waits_of(program.streams[engine][index])
     program.patch(name, (4, bytes(2)), (8, bytes(4)))
-    program.insert(engine, index, assembler.event(None, wait))
+    program.insert(engine, index, asm.event(None, wait))
     return program
 
 

@@ -4,9 +4,9 @@ import struct
 from bisect import bisect_left
 from itertools import accumulate
 
-from support.neff import assembler
+from support.neff import assembler as asm
 
-POOL = assembler.SIGNALS["pool"]
+POOL = asm.SIGNALS["pool"]
 
 
 class Refused(Exception):
@@ -38,7 +38,7 @@ def _first_clear(stream):
 
 
 def zeroing(scratch):
-    return assembler.memset("", "pool", scratch).code
+    return asm.memset("", "pool", scratch).code
 
 
 def inject(program):
@@ -73,24 +73,21 @@ def inject(program):
         if at is not None and targets and max(targets) >= at:
             raise Refused("a wait for a later call")
         if not targets:
-            return assembler.patched(code, (4, bytes(2)), (8, bytes(4)))
-        return assembler.waiting(code, POOL, new[max(targets)])
+            return asm.patched(code, (4, bytes(2)), (8, bytes(4)))
+        return asm.waiting(code, POOL, new[max(targets)])
 
     def replaced(index, code):
         site = site_of[index]
         wait = (code[5], _value(code)) if code[4] else None
         if index == fills[site]:
-            memset = assembler.signalling(zeroing(program.calls[site].scratch), POOL)
-            return [assembler.waiting(memset, *wait) if wait else memset]
+            memset = asm.signalling(zeroing(program.calls[site].scratch), POOL)
+            return [asm.waiting(memset, *wait) if wait else memset]
         if index != calls[site]:
-            return [assembler.event(wait)]
-        call = assembler.slot(0x85, (12, "B", site))
+            return [asm.event(wait)]
+        call = asm.slot(0x85, (12, "B", site))
         if totals[site]:
-            call = assembler.signalling(call, POOL, totals[site] if totals[site] > 1 else None)
-        return [assembler.event(wait)] * bool(wait) + [
-            assembler.event((POOL, new[fills[site]])),
-            call,
-        ]
+            call = asm.signalling(call, POOL, totals[site] if totals[site] > 1 else None)
+        return [asm.event(wait)] * bool(wait) + [asm.event((POOL, new[fills[site]])), call]
 
     streams, origins = {}, {}
     for engine, stream in program.streams.items():
@@ -103,5 +100,5 @@ def inject(program):
     for index, code in enumerate(streams["pool"]):
         if code[0] == 0xDD:
             target = origins["pool"].index(struct.unpack_from("<Q", code, 16)[0])
-            streams["pool"][index] = assembler.patched(code, (16, "Q", target))
+            streams["pool"][index] = asm.patched(code, (16, "Q", target))
     return streams, origins

@@ -5,7 +5,7 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import ENGINES, SIGNALS, Call
 
 _DMA_SEMAPHORES = range(8, 200)
@@ -99,7 +99,7 @@ class Program:
         self.streams = {engine: [] for engine in ENGINES}
         self.ops = {engine: {} for engine in ENGINES}
         """By slot index."""
-        self._everywhere(assembler.slot(0xB1), *[assembler.label(0)] * labelled)
+        self._everywhere(asm.slot(0xB1), *[asm.label(0)] * labelled)
         straight = []
         for number, item in enumerate(source, 1):
             if not isinstance(item, Loop):
@@ -119,7 +119,7 @@ class Program:
             op.engine for ops in self.ops.values() for op in ops.values() if op.name == name
         )
         stream, index = self.streams[engine], self.index(name)
-        stream[index] = assembler.patched(stream[index], *fields)
+        stream[index] = asm.patched(stream[index], *fields)
 
     def insert(self, engine, index, *codes):
         self.streams[engine][index:index] = codes
@@ -131,22 +131,22 @@ class Program:
 
     def _loop(self, loop, number):
         self._boundary()
-        self._everywhere(assembler.zero_register(7), assembler.label(number))
+        self._everywhere(asm.zero_register(7), asm.label(number))
         self._block(loop.body)
         self._boundary()
         for stream in self.streams.values():
-            stream += [assembler.count_up(7), assembler.hint(len(stream) + 2)]
-            stream.append(assembler.branch_below(7, loop.trips, number))
+            stream += [asm.count_up(7), asm.hint(len(stream) + 2)]
+            stream.append(asm.branch_below(7, loop.trips, number))
 
     def _boundary(self):
-        self._everywhere(assembler.DRAIN, assembler.BARRIER)
+        self._everywhere(asm.DRAIN, asm.BARRIER)
         for engine, stream in self.streams.items():
             if self._clears == "each":
                 own = [SIGNALS[engine]] if engine in SIGNALS else _DMA_SEMAPHORES
-                stream.append(assembler.clear_mask(own))
+                stream.append(asm.clear_mask(own))
             elif self._clears in ("all", engine):
-                stream.append(assembler.clear(3, 255))
-        self._everywhere(assembler.DRAIN, assembler.BARRIER)
+                stream.append(asm.clear(3, 255))
+        self._everywhere(asm.DRAIN, asm.BARRIER)
 
     def _ordered(self, ops):
         if self._jitter:
@@ -174,24 +174,24 @@ class Program:
             totals[semaphore] += self._emit(op, waits, semaphore, op in block.signalling)
             reached[op] = totals[semaphore]
         transfers = [(n, total) for n, total in totals.items() if n in _DMA_SEMAPHORES]
-        self.streams["sp"] += [assembler.waiting(assembler.slot(0xA4), *wait) for wait in transfers]
+        self.streams["sp"] += [asm.waiting(asm.slot(0xA4), *wait) for wait in transfers]
 
     def _emit(self, op, waits, semaphore, signals):
         """Returns what the instruction adds to its semaphore."""
         stream, code, amount = self.streams[op.engine], op.code, int(signals)
         inline = waits.pop() if waits and (self._rng is None or self._rng.random() < 0.8) else None
         for start in range(0, len(waits), 2):
-            stream.append(assembler.event(*waits[start : start + 2]))
+            stream.append(asm.event(*waits[start : start + 2]))
         if inline:
-            code = assembler.waiting(code, *inline)
+            code = asm.waiting(code, *inline)
         if op.is_dma:
-            code, amount = assembler.patched(code, (13, "B", semaphore)), 16
+            code, amount = asm.patched(code, (13, "B", semaphore)), 16
         elif op.signals == "immediate":
             # The slot has one value field, so its threshold is also its amount.
             amount = inline[1] if inline else 2
-            code = assembler.signalling(code, semaphore, amount)
+            code = asm.signalling(code, semaphore, amount)
         elif signals:
-            code = assembler.signalling(code, semaphore)
+            code = asm.signalling(code, semaphore)
         self.ops[op.engine][len(stream)] = op
         stream += [code, op.extension] if op.extension else [code]
         return amount

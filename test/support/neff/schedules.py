@@ -4,7 +4,7 @@ import random
 import struct
 from dataclasses import replace
 
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import Call, Region
 from support.neff.scheduler import Loop, Program
 
@@ -45,20 +45,16 @@ class _Generator:
         rng, name = self.rng, self.name("write")
         dst, src = self.parts(buffer, source or rng.choice(self.buffers))
         if rng.random() < 0.3:
-            extension = (
-                assembler.extension_like_wait(rng.randint(1, 20)) if rng.random() < 0.3 else None
-            )
-            return assembler.load(name, rng.choice(["sp", "pool", "act"]), dst, extension=extension)
-        return assembler.add(
-            name, rng.choice(["pool", "act", "dve", "dve"]), dst, src, **self.options()
-        )
+            extension = asm.extension_like_wait(rng.randint(1, 20)) if rng.random() < 0.3 else None
+            return asm.load(name, rng.choice(["sp", "pool", "act"]), dst, extension=extension)
+        return asm.add(name, rng.choice(["pool", "act", "dve", "dve"]), dst, src, **self.options())
 
     def reader(self, buffer):
         rng, name, (src,) = self.rng, self.name("read"), self.parts(buffer)
         if (kind := rng.random()) < 0.3:
-            return assembler.store(name, rng.choice(["sp", "pool"]), src, self.count << 15)
+            return asm.store(name, rng.choice(["sp", "pool"]), src, self.count << 15)
         if kind < 0.5:
-            return assembler.load_weights(name, src, **self.options())
+            return asm.load_weights(name, src, **self.options())
         return self.writer(rng.choice(self.buffers), buffer)
 
     def decoy(self):
@@ -69,10 +65,10 @@ class _Generator:
             dtype, bits = rng.choice(
                 [("float32", struct.pack("<f", value)), ("int32", b"\xff" * 4)]
             )
-            return assembler.memset(name, "pool", replace(dst, dtype=dtype), bits, **self.options())
+            return asm.memset(name, "pool", replace(dst, dtype=dtype), bits, **self.options())
         pointer = replace(src, dims=((1, 1),), dtype="float32")
         first = rng.choice([1.0, pointer])
-        return assembler.add_scalars(name, "pool", dst, src, first, value, **self.options())
+        return asm.add_scalars(name, "pool", dst, src, first, value, **self.options())
 
     def noise(self, most):
         rng = self.rng
@@ -80,9 +76,9 @@ class _Generator:
         return [rng.choice(makers)() for _ in range(rng.randint(0, most))]
 
     def view(self, buffer):
-        dtype = self.rng.choice(["int32"] * 3 + list(assembler.DTYPES))
+        dtype = self.rng.choice(["int32"] * 3 + list(asm.DTYPES))
         start, dims = self.rng.choice(_VIEWS)
-        offset = buffer.offset + start * assembler.DTYPES[dtype][1]
+        offset = buffer.offset + start * asm.DTYPES[dtype][1]
         return Region(offset, dims, *self.rng.choice(_PARTITIONS), dtype)
 
     def call(self):

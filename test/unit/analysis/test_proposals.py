@@ -15,9 +15,9 @@ from xdsl.irdl import irdl_op_definition
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.passes.analysis.samples import give_samples, observe
-from gpsimd_compiler.passes.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.call_sites import tile_copy
+from gpsimd_compiler.passes.editing.proposal import Proposal
 from gpsimd_compiler.passes.operators.code import Code, DoesNotFit
-from gpsimd_compiler.passes.proposal import Proposal
 from gpsimd_compiler.passes.schedule_operators import ScheduleOperators
 from gpsimd_compiler.passes.select_idioms import SelectIdioms
 

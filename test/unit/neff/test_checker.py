@@ -5,7 +5,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.checking import (
     NOP,
     UNDECODED,
@@ -40,9 +40,9 @@ def test_a_race_names_both_slots():
 
 def test_a_wait_covers_the_signaller_and_its_earlier_slots_only():
     dve = [write(A), write(B, signal=6), write(C, signal=6)]
-    assert found(dve=dve, pe=[assembler.event((6, 1)), read(A), read(B)]) == []
+    assert found(dve=dve, pe=[asm.event((6, 1)), read(A), read(B)]) == []
     assert found(dve=dve, pe=[read(C, (6, 1))]) == ["race"]
-    assert found(dve=dve, pe=[assembler.event((6, 1), (6, 2)), read(C)]) == []
+    assert found(dve=dve, pe=[asm.event((6, 1), (6, 2)), read(C)]) == []
 
 
 def test_order_passes_through_a_third_engine():
@@ -52,7 +52,7 @@ def test_order_passes_through_a_third_engine():
 
 
 def test_a_signal_once_inputs_are_read_covers_no_write():
-    early = [assembler.patched(assembler.add("", "", B, A).code, (6, "BB", 3, 6))]
+    early = [asm.patched(asm.add("", "", B, A).code, (6, "BB", 3, 6))]
     assert found(dve=early, act=[write(A, (6, 1))]) == []
     assert found(dve=early, pe=[read(B, (6, 1))]) == ["race"]
 
@@ -74,37 +74,34 @@ def test_a_later_write_of_a_part_does_not_hide_the_rest():
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
-        (assembler.Region(0x4004, ((2, 8),), partitions=32), []),
-        (assembler.Region(0x4008, ((2, 8),), partitions=32), ["race"]),
-        (assembler.Region(0x4008, ((2, 8),), first=32, partitions=32), []),
-        (assembler.Region(0x4048, ((-2, 3),), partitions=32), ["race"]),
+        (asm.Region(0x4004, ((2, 8),), partitions=32), []),
+        (asm.Region(0x4008, ((2, 8),), partitions=32), ["race"]),
+        (asm.Region(0x4008, ((2, 8),), first=32, partitions=32), []),
+        (asm.Region(0x4048, ((-2, 3),), partitions=32), ["race"]),
     ],
 )
 def test_strided_bytes_are_exact(other, expected):
-    even = assembler.Region(0x4000, ((2, 8),), partitions=32)
+    even = asm.Region(0x4000, ((2, 8),), partitions=32)
     assert found(dve=[write(even)], act=[write(other)]) == expected
 
 
 def test_only_matmuls_may_accumulate_in_psum():
-    psum = assembler.Region(0x2000000, dtype="float32")
-    matmul = assembler.patched(read(A), (0, "B", 2), (39, "B", 128), (48, psum.operand()))
+    psum = asm.Region(0x2000000, dtype="float32")
+    matmul = asm.patched(read(A), (0, "B", 2), (39, "B", 128), (48, psum.operand()))
     assert found(pe=[matmul, matmul]) == []
     assert found(pe=[matmul], dve=[read(psum)]) == ["race"]
 
 
 def test_pointer_scalars_and_register_loads_are_reads():
-    assert found(dve=[write(A)], act=[assembler.add_scalars("", "", B, C, A, 0).code]) == ["race"]
-    assert found(dve=[write(A)], act=[assembler.add_scalars("", "", B, C, 1.0, 0).code]) == []
+    assert found(dve=[write(A)], act=[asm.add_scalars("", "", B, C, A, 0).code]) == ["race"]
+    assert found(dve=[write(A)], act=[asm.add_scalars("", "", B, C, 1.0, 0).code]) == []
     for region, expected in ((A, ["race"]), (B, [])):
-        to_register = assembler.slot(0xCE, (12, "BxBBII", 9, 1, 1, 0, region.offset))
+        to_register = asm.slot(0xCE, (12, "BxBBII", 9, 1, 1, 0, region.offset))
         assert found(dve=[write(A)], pool=[to_register]) == expected
 
 
 def test_a_gather_reads_its_indices():
-    gather = [
-        assembler.patched(load(B, 8), (15, "B", 1)),
-        assembler.slot(0xDA, (1, "BBxI", 0, 128, A.offset)),
-    ]
+    gather = [asm.patched(load(B, 8), (15, "B", 1)), asm.slot(0xDA, (1, "BBxI", 0, 128, A.offset))]
     assert found(dve=[write(A)], pool=gather) == ["race"]
     assert found(dve=[write(C)], pool=gather) == []
     assert found(pool=gather[:1]) == ["unknown"]
@@ -115,7 +112,7 @@ def test_a_transfer_is_done_only_when_its_semaphore_is_full():
     assert found(pool=pool, pe=[read(A, (8, 16))]) == []
     assert found(pool=pool, pe=[read(A, (8, 15))]) == ["race"]
     assert found(pool=pool, pe=[read(A, (3, 1))]) == ["race"]
-    assert found(pool=[*pool, assembler.DRAIN, read(A)]) == ["race"]
+    assert found(pool=[*pool, asm.DRAIN, read(A)]) == ["race"]
 
 
 def test_transfers_finish_in_order_within_a_queue_only():
@@ -132,7 +129,7 @@ def test_a_trigger_moves_what_its_descriptor_says():
     descriptor = {"from": "x", "from_off": 0, "from_sizes": [8], "from_steps": [1]}
     descriptor |= {"to": "SB", "to_off": A.offset, "to_sizes": [4, 2], "to_steps": [1, 1 << 19]}
     dma = {"sp": [{"id": 7, "queue": "q1", "semaphore": 31, "desc": [descriptor]}]}
-    sp = [assembler.slot(0xC1, (12, b"q1"), (48, "I", 7))]
+    sp = [asm.slot(0xC1, (12, b"q1"), (48, "I", 7))]
     assert found(dma=dma, sp=sp, pe=[read(A, (31, 16))]) == []
     assert found(dma=dma, sp=sp, pe=[read(A.rows(2, 1))]) == ["race"]
     assert found(dma=dma, sp=sp, pe=[read(A.rows(1, 1))]) == []
@@ -141,7 +138,7 @@ def test_a_trigger_moves_what_its_descriptor_says():
 
 def test_hbm_conflicts_go_by_address():
     def spill(variable, semaphore):
-        return [assembler.patched(store(A, semaphore), (44, "B", variable))]
+        return [asm.patched(store(A, semaphore), (44, "B", variable))]
 
     assert found(pool=[store(A, 8)], sp=[store(A, 24, offset=8191)]) == ["race"]
     assert found(pool=[store(A, 8)], sp=[store(A, 24, offset=8192)]) == []
@@ -152,7 +149,7 @@ def test_hbm_conflicts_go_by_address():
 
 def test_a_run_time_offset_is_unknown_only_if_it_could_conflict():
     def from_table(index, wait=None):
-        return [assembler.patched(load(B, 24, wait), (20, "HxB", index, 0x28))]
+        return [asm.patched(load(B, 24, wait), (20, "HxB", index, 0x28))]
 
     assert found(pool=[store(A, 8)], sp=from_table(0)) == ["unknown"]
     assert found(pool=[store(A, 8)], sp=from_table(0, (8, 16))) == []
@@ -182,24 +179,24 @@ def together(*parts):
             for part in parts
             for code in (part.get(engine, []) if isinstance(part, dict) else part)
         ]
-        for engine in assembler.ENGINES
+        for engine in asm.ENGINES
     }
 
 
-FENCE = [assembler.DRAIN, assembler.BARRIER]
-RESET = [FENCE, {"sp": [assembler.clear(3, 6)]}, [assembler.BARRIER]]
+FENCE = [asm.DRAIN, asm.BARRIER]
+RESET = [FENCE, {"sp": [asm.clear(3, 6)]}, [asm.BARRIER]]
 HANDOVER = {"dve": [write(A, signal=6)], "pe": [read(A, (6, 1))]}
 
 
 def test_a_barrier_needs_every_engine_and_a_drain():
     first, second = {"dve": [write(A)]}, {"pe": [read(A)]}
     assert found(**together(first, FENCE, second)) == []
-    assert found(**together(first, [assembler.BARRIER], second)) == ["race"]
+    assert found(**together(first, [asm.BARRIER], second)) == ["race"]
     assert found(**together(FENCE) | {"sp": []}) == ["hang"]
 
 
 def test_a_core_barrier_joins_the_subgraphs():
-    barrier = assembler.slot(0xD8, (16, "I", 60))
+    barrier = asm.slot(0xD8, (16, "I", 60))
     first = subgraph(pool=[store(A, 8), synced(barrier, (8, 16))])
     assert check([first, subgraph("sg01", pool=[barrier, store(A, 8)])]).findings == ()
     assert kinds(check([first, subgraph("sg01", pool=[store(A, 8), barrier])]).findings) == [
@@ -212,20 +209,20 @@ def test_a_clear_restarts_the_counts_that_it_names():
     assert found(**together(HANDOVER, *RESET, HANDOVER)) == []
     late = {"dve": [write(A, signal=6)], "pe": [read(A, (6, 2))]}
     assert found(**together(HANDOVER, *RESET, late)) == ["hang"]
-    assert found(**together(HANDOVER, FENCE, {"sp": [assembler.clear_mask([5, 7])]}, late)) == []
+    assert found(**together(HANDOVER, FENCE, {"sp": [asm.clear_mask([5, 7])]}, late)) == []
 
 
 @pytest.mark.parametrize(
     ("parts", "outcome"),
     [
-        ([{"dve": [write(A, signal=6)]}, [assembler.BARRIER], RESET[1]], "may arrive afterwards"),
-        ([HANDOVER, {"sp": [synced(assembler.clear(6, 6), (6, 1))]}], "may miss the count"),
-        ([FENCE, {"pool": [assembler.clear(6, 6)], "dve": [write(A, signal=6)]}], "may be lost"),
+        ([{"dve": [write(A, signal=6)]}, [asm.BARRIER], RESET[1]], "may arrive afterwards"),
+        ([HANDOVER, {"sp": [synced(asm.clear(6, 6), (6, 1))]}], "may miss the count"),
+        ([FENCE, {"pool": [asm.clear(6, 6)], "dve": [write(A, signal=6)]}], "may be lost"),
         (
             [
                 HANDOVER,
                 FENCE,
-                {"sp": [assembler.clear(6, 6), write(B, None, 6)]},
+                {"sp": [asm.clear(6, 6), write(B, None, 6)]},
                 {"pe": [read(B, (6, 1))]},
             ],
             "may pass on the old count",
@@ -238,28 +235,28 @@ def test_a_clear_must_be_ordered_with_both_periods(parts, outcome):
 
 
 def test_a_loop_is_checked_across_its_back_edge():
-    top, back = [assembler.label(1)], [assembler.branch_below(0, 4, 1)]
+    top, back = [asm.label(1)], [asm.branch_below(0, 4, 1)]
     assert found(**together(top, HANDOVER, *RESET, back)) == []
     assert "race" in found(**together(top, HANDOVER, back))
     assert found(**together(top, HANDOVER)) == []
 
 
 def test_a_loop_may_test_at_its_top():
-    top = [assembler.label(1), assembler.branch_below(0, 4, 2)]
-    back = [assembler.slot(0xA9, (48, "i", 1)), assembler.label(2)]
+    top = [asm.label(1), asm.branch_below(0, 4, 2)]
+    back = [asm.slot(0xA9, (48, "i", 1)), asm.label(2)]
     assert found(**together(top, HANDOVER, *RESET, back)) == []
     assert "race" in found(**together(top, HANDOVER, back))
     assert found(**together(top[:1], back)) == ["unknown"]
 
 
 def test_a_forward_branch_is_checked_both_ways():
-    skip, end = assembler.branch_below(0, 4, 1), assembler.label(1)
+    skip, end = asm.branch_below(0, 4, 1), asm.label(1)
     assert found(dve=[skip, write(A, signal=6), end], pe=[read(A, (6, 1))]) == ["hang"]
     assert found(dve=[skip, write(A), end, synced(NOP, None, 6)], pe=[read(A, (6, 1))]) == []
     assert found(dve=[skip]) == ["unknown"]
 
 
-CALL = assembler.Call(0, [A], [B])
+CALL = asm.Call(0, [A], [B])
 ZERO = write(CALL.scratch, signal=3)
 
 
@@ -271,8 +268,8 @@ def test_a_call_needs_zeroed_scratch_and_an_entry():
     assert with_call(ZERO, kernel_call((3, 1))) == []
     assert with_call(ZERO, kernel_call()) == ["race"]
     assert with_call(kernel_call()) == ["call"]
-    assert with_call(assembler.patched(ZERO, (40, "I", 1)), kernel_call((3, 1))) == ["call"]
-    assert with_call(assembler.patched(ZERO, (56, "H", 255)), kernel_call((3, 1))) == ["call"]
+    assert with_call(asm.patched(ZERO, (40, "I", 1)), kernel_call((3, 1))) == ["call"]
+    assert with_call(asm.patched(ZERO, (56, "H", 255)), kernel_call((3, 1))) == ["call"]
     assert with_call(ZERO, kernel_call((3, 1), number=1)) == ["call", "unknown"]
     assert with_call(ZERO, dve=[kernel_call((3, 1))]) == ["call"]
     assert with_call(ZERO, kernel_call((3, 1)), kernels=("other__s0",)) == ["unknown"]
@@ -297,11 +294,11 @@ def test_markers_are_found_and_lone_constants_are_not():
     ("code", "cause"),
     [
         (UNDECODED, "the operands of MAX8 are not decoded"),
-        (assembler.patched(read(A), (19, "B", 0x80)), "in a register"),
-        (assembler.slot(0xA4, (4, "BB", 1, 6)), "wait mode 1"),
-        (assembler.slot(0xA4, (6, "BB", 25, 6)), "update mode 25"),
-        (assembler.slot(0xB0, (12, "B", 3)), "clear mode 3"),
-        (assembler.slot(0xD3), "PSEUDO_FUNCTION_CALL"),
+        (asm.patched(read(A), (19, "B", 0x80)), "in a register"),
+        (asm.slot(0xA4, (4, "BB", 1, 6)), "wait mode 1"),
+        (asm.slot(0xA4, (6, "BB", 25, 6)), "update mode 25"),
+        (asm.slot(0xB0, (12, "B", 3)), "clear mode 3"),
+        (asm.slot(0xD3), "PSEUDO_FUNCTION_CALL"),
         (synced(NOP, (1, 1)), "not modelled"),
     ],
 )
@@ -313,7 +310,7 @@ def test_what_is_not_modelled_is_not_proven(code, cause):
 
 def test_long_lists_are_cut():
     assert "(and 49 more like it)" in str(check([subgraph(dve=[UNDECODED] * 50)]))
-    writes = [write(assembler.Region(0x4000 + 64 * n)) for n in range(50)]
+    writes = [write(asm.Region(0x4000 + 64 * n)) for n in range(50)]
     findings = check([subgraph(dve=writes, act=writes)]).findings
     assert (len(findings), findings[-1].message) == (21, "30 more are not shown")
 
@@ -330,7 +327,7 @@ def test_random_streams_never_raise():
         return [bytes([rng.choice(opcodes), *(byte() for _ in range(63))]) for _ in range(count)]
 
     for zeros in (0, 0.3, 0.8, 0.95) * 50:
-        graphs = [subgraph(**{engine: stream(zeros) for engine in assembler.ENGINES})]
+        graphs = [subgraph(**{engine: stream(zeros) for engine in asm.ENGINES})]
         report = check(graphs)
         verdicts.add(report.verdict)
         assert str(report) and json.dumps(report.to_json())

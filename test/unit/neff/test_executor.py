@@ -1,7 +1,8 @@
 """The tests' own executor must notice each kind of mistake, or its silence would mean nothing."""
 
 import pytest
-from support.neff import assembler, naive
+from support.neff import assembler as asm
+from support.neff import naive
 from support.neff.assembler import Region
 from support.neff.cases import A, B, C, D, simple
 from support.neff.executor import Deadlock, Memory, Run, waits_of
@@ -25,7 +26,7 @@ def test_a_read_sees_the_last_writer_of_each_byte():
 
 @pytest.mark.parametrize("engine", ["dve", "act"])
 def test_without_its_wait_a_read_sees_either_value_even_on_the_same_engine(engine):
-    program = Program([assembler.memset("write", "dve", A), assembler.add("read", engine, B, A)])
+    program = Program([asm.memset("write", "dve", A), asm.add("read", engine, B, A)])
     assert all(run(program, seed).saw["read", 0][0] == {("write", 0)} for seed in range(30))
     program.patch("read", (4, bytes(2)))
     runs = [run(program, seed) for seed in range(30)]
@@ -41,16 +42,14 @@ def test_a_wait_that_is_too_high_is_a_deadlock():
 
 
 def test_the_scheduler_uses_second_waits():
-    writers = [
-        assembler.memset(e, e, A.rows(32 * n, 32)) for n, e in enumerate(["pool", "act", "dve"])
-    ]
-    program = Program([*writers, assembler.load_weights("read", A)])
+    writers = [asm.memset(e, e, A.rows(32 * n, 32)) for n, e in enumerate(["pool", "act", "dve"])]
+    program = Program([*writers, asm.load_weights("read", A)])
     assert [len(waits_of(code)) for code in program.streams["pe"]] == [0, 2, 1]
     run_marked(program, 0)
 
 
 def test_each_trip_sees_the_last_and_needs_the_clear():
-    body = [assembler.add("there", "dve", D, C), assembler.add("back", "act", C, D)]
+    body = [asm.add("there", "dve", D, C), asm.add("back", "act", C, D)]
     program = Program([Loop(body, 3)], clears="sp")
     assert run_marked(program, 0).saw["there", 2][0] == {("back", 1)}
     program.streams["sp"] = [code for code in program.streams["sp"] if code[0] != 0xB0]
@@ -72,6 +71,6 @@ def test_a_wait_that_injection_drops_is_found(name, expected):
     index = origins[engine].index(program.index(name))
     if name == "s0.touch0.0":
         index -= 1  # Its wait for the load is in a slot of its own.
-    streams[engine][index] = assembler.patched(streams[engine][index], (4, bytes(2)))
+    streams[engine][index] = asm.patched(streams[engine][index], (4, bytes(2)))
     found = faults(program, streams, origins, seeds=range(30))
     assert any(fault.startswith(expected) for fault in found), found

@@ -5,7 +5,8 @@ import struct
 from dataclasses import replace
 
 import pytest
-from support.neff import assembler, naive
+from support.neff import assembler as asm
+from support.neff import naive
 from support.neff.assembler import Call, Region
 from support.neff.cases import (
     A,
@@ -45,11 +46,7 @@ def test_h1_second_wait():
 
 
 def reader_of_the_second_output(engine, **options):
-    source = [
-        assembler.add("early", engine, E, D),
-        Call(0, [A], [C, D]),
-        assembler.store("store", "sp", D),
-    ]
+    source = [asm.add("early", engine, E, D), Call(0, [A], [C, D]), asm.store("store", "sp", D)]
     return Program(source, **options)
 
 
@@ -66,11 +63,7 @@ def test_h2_pool_reads_an_output_between_the_joins():
 
 
 def test_h2_a_later_join_waits_for_a_reader_of_the_first():
-    source = [
-        assembler.add("early", "dve", E, D),
-        Call(0, [A], [C, D]),
-        assembler.add("next", "dve", F, C),
-    ]
+    source = [asm.add("early", "dve", E, D), Call(0, [A], [C, D]), asm.add("next", "dve", F, C)]
     program = Program(source, moves={"next": "s0.join0.0", "early": "next"})
     assert "stale: early" in naive_faults(program)
     assert_not_injected(program, "H2", error=CheckError)
@@ -78,8 +71,8 @@ def test_h2_a_later_join_waits_for_a_reader_of_the_first():
 
 @SIGNALS
 def test_a_wait_for_a_later_join_still_covers_the_work_between_the_joins(signals):
-    between = assembler.memset("between", "pool", E, signals=signals)
-    source = [between, Call(0, [A], [C, D]), assembler.add("use", "dve", F, D, E)]
+    between = asm.memset("between", "pool", E, signals=signals)
+    source = [between, Call(0, [A], [C, D]), asm.add("use", "dve", F, D, E)]
     program = Program(source, moves={"between": "s0.join0.0"})
     assert "stale: use" in naive_faults(program)
     assert_sound(program)
@@ -87,7 +80,7 @@ def test_a_wait_for_a_later_join_still_covers_the_work_between_the_joins(signals
 
 def test_h3_scratch_over_an_input():
     scratch = Region(B.offset, ((1, 256),), partitions=1)
-    program = Program([assembler.memset("make", "dve", B), Call(0, [B], [A], scratch)])
+    program = Program([asm.memset("make", "dve", B), Call(0, [B], [A], scratch)])
     _, origins = result = naive.inject(program)
     names = {
         "dve": {1: "make"},
@@ -134,21 +127,21 @@ def test_h3_in_place_only_if_our_plan_says_so():
 
 
 def test_h4_a_reader_of_one_input_holds_up_the_producer_of_another():
-    inputs = [assembler.memset("first", "dve", A), assembler.memset("make", "dve", B)]
-    source = [*inputs, Call(0, [A, B], [C]), assembler.add("peek", "dve", D, A)]
+    inputs = [asm.memset("first", "dve", A), asm.memset("make", "dve", B)]
+    source = [*inputs, Call(0, [A, B], [C]), asm.add("peek", "dve", D, A)]
     program = Program(source, moves={"peek": "s0.chain0.0", "make": "peek"})
     assert naive_faults(program)[0].startswith("deadlock")
     assert_not_injected(program, "H4", error=CheckError)
 
 
 def test_h4_an_input_is_overwritten_only_after_the_call():
-    source = [Call(0, [A, B], [C]), assembler.memset("reuse", "dve", A)]
+    source = [Call(0, [A, B], [C]), asm.memset("reuse", "dve", A)]
     assert_sound(Program(source, moves={"reuse": "s0.chain0.0"}))
 
 
 @SIGNALS
 def test_h5_ordinary_work_between_the_markers(signals):
-    source = [assembler.add("early", "pool", E, C, signals=signals), Call(0, [A], [C])]
+    source = [asm.add("early", "pool", E, C, signals=signals), Call(0, [A], [C])]
     program = Program(source, moves={"early": "s0.fill0.0"})
     assert races(program, "early", "call0")
     assert_sound(program)
@@ -157,14 +150,12 @@ def test_h5_ordinary_work_between_the_markers(signals):
 @SIGNALS
 def test_h5_earlier_work_uses_what_becomes_the_scratch(signals):
     call = Call(0, [A], [C])
-    program = Program(
-        [assembler.add("early", "pool", call.scratch, call.scratch, signals=signals), call]
-    )
+    program = Program([asm.add("early", "pool", call.scratch, call.scratch, signals=signals), call])
     assert races(program, "early", "zero0")
     assert_sound(program)
 
 
-@pytest.mark.parametrize("make", [assembler.memset, assembler.load])
+@pytest.mark.parametrize("make", [asm.memset, asm.load])
 def test_h5_pool_reuses_an_input_behind_the_call_with_no_wait(make):
     program = Program([Call(0, [A], [C]), make("reuse", "pool", A)])
     assert not waits_of(program.streams["pool"][program.index("reuse")])
@@ -174,13 +165,13 @@ def test_h5_pool_reuses_an_input_behind_the_call_with_no_wait(make):
 
 FLOATS = replace(F, dtype="float32")
 DECOYS = {
-    "the start's tag": assembler.memset("decoy", "pool", FLOATS, struct.pack("<f", 2**20)),
-    "1e30": assembler.memset("decoy", "pool", FLOATS, struct.pack("<f", 1e30)),
-    "a join's tag": assembler.add_scalars("decoy", "pool", F, F, 1.0, assembler.tag(0, "join")),
-    "and a pointer": assembler.add_scalars(
-        "decoy", "pool", F, F, replace(FLOATS, dims=((1, 1),)), assembler.tag(0, "join")
+    "the start's tag": asm.memset("decoy", "pool", FLOATS, struct.pack("<f", 2**20)),
+    "1e30": asm.memset("decoy", "pool", FLOATS, struct.pack("<f", 1e30)),
+    "a join's tag": asm.add_scalars("decoy", "pool", F, F, 1.0, asm.tag(0, "join")),
+    "and a pointer": asm.add_scalars(
+        "decoy", "pool", F, F, replace(FLOATS, dims=((1, 1),)), asm.tag(0, "join")
     ),
-    "another site's": assembler.add_scalars("decoy", "pool", F, F, 1.0, assembler.tag(9, "touch")),
+    "another site's": asm.add_scalars("decoy", "pool", F, F, 1.0, asm.tag(9, "touch")),
 }
 
 
@@ -194,7 +185,7 @@ def test_h6_constants_that_look_like_tags(decoy, behind):
 
 @pytest.mark.parametrize("bits", [b"\xff" * 4, struct.pack("<f", float("inf"))])
 def test_h6_constants_that_are_no_numbers(bits):
-    program = Program([*simple_source(), assembler.memset("decoy", "pool", FLOATS, bits)])
+    program = Program([*simple_source(), asm.memset("decoy", "pool", FLOATS, bits)])
     with pytest.raises((ValueError, OverflowError)):
         naive.scan(program.streams["pool"])
     assert_sound(program)
@@ -207,12 +198,7 @@ def test_h7_a_label_that_nothing_targets():
 
 
 @pytest.mark.parametrize(
-    "clear",
-    [
-        assembler.clear(250, 255),
-        assembler.clear_mask([2, 35, 250]),
-        assembler.slot(0xB0, (13, "BB", 3, 3)),
-    ],
+    "clear", [asm.clear(250, 255), asm.clear_mask([2, 35, 250]), asm.slot(0xB0, (13, "BB", 3, 3))]
 )
 def test_h8_a_clear_of_other_semaphores(clear):
     program = simple()
@@ -222,14 +208,14 @@ def test_h8_a_clear_of_other_semaphores(clear):
 
 
 def test_h8_a_clear_by_one_engine_restarts_the_count_for_all():
-    body = [assembler.add("again", "pool", D, C), assembler.add("more", "dve", E, D)]
+    body = [asm.add("again", "pool", D, C), asm.add("more", "dve", E, D)]
     program = Program([*simple_source(), Loop(body)], clears="pool")
     assert naive_faults(program)[0].startswith("deadlock")
     assert_sound(program)
 
 
 def test_h9_an_extension_slot_has_no_wait():
-    gather = assembler.load("gather", "pool", F, extension=assembler.extension_like_wait(9))
+    gather = asm.load("gather", "pool", F, extension=asm.extension_like_wait(9))
     program = Program([*simple_source(), gather])
     assert any(fault.startswith("damage") for fault in naive_faults(program))
     assert_sound(program)
@@ -239,9 +225,9 @@ def test_h9_an_extension_slot_has_no_wait():
 def test_h9_one_field_for_a_wait_and_an_update(engine):
     source = [
         Call(0, [A], [C]),
-        assembler.add("shared", engine, D, C, signals="immediate"),
-        assembler.memset("next", engine, E),
-        assembler.store("store", "sp", E),
+        asm.add("shared", engine, D, C, signals="immediate"),
+        asm.memset("next", engine, E),
+        asm.store("store", "sp", E),
     ]
     program = Program(source)
     assert "stale: store" in naive_faults(program)

@@ -1,7 +1,7 @@
 """What is wrong with the original is not blamed on the calls."""
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.cases import A, C
 from support.neff.judge import injected
 from support.neff.scheduler import Program
@@ -9,11 +9,11 @@ from support.neff.scheduler import Program
 from gpsimd_compiler.diagnostics import CheckError
 from gpsimd_compiler.neff import check
 
-DRAIN, BARRIER = assembler.slot(0xA2), assembler.slot(0xD5)
+DRAIN, BARRIER = asm.slot(0xA2), asm.slot(0xD5)
 
 
 def lone_call():
-    return Program([assembler.Call(0, [A], [C])])
+    return Program([asm.Call(0, [A], [C])])
 
 
 def cleared_by_pool(boundary, wait=1):
@@ -21,9 +21,9 @@ def cleared_by_pool(boundary, wait=1):
     program = lone_call()
     for stream in program.streams.values():
         stream += boundary
-    signal = assembler.signalling(assembler.event(), 3)
-    program.streams["pool"] += [assembler.clear(3, 3), *[signal] * wait]
-    program.streams["dve"].append(assembler.waiting(assembler.event(), 3, wait))
+    signal = asm.signalling(asm.event(), 3)
+    program.streams["pool"] += [asm.clear(3, 3), *[signal] * wait]
+    program.streams["dve"].append(asm.waiting(asm.event(), 3, wait))
     return program
 
 
@@ -45,7 +45,7 @@ def test_a_wait_that_only_the_higher_count_lets_pass_is_refused():
 
 def test_a_hang_of_the_original_is_not_called_a_hazard():
     program = lone_call()
-    program.streams["pe"].append(assembler.waiting(assembler.event(), 99, 1))
+    program.streams["pe"].append(asm.waiting(asm.event(), 99, 1))
     with pytest.raises(CheckError, match=r"in the original, .*S\[99\]") as caught:
         injected(program)
     assert "H4" not in str(caught.value)

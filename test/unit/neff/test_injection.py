@@ -4,7 +4,8 @@ import json
 import struct
 
 import pytest
-from support.neff import assembler, naive
+from support.neff import assembler as asm
+from support.neff import naive
 from support.neff.assembler import ENGINES, Call, Region
 from support.neff.cases import (
     A,
@@ -34,12 +35,12 @@ def paper():
     """Twenty signals before the site, whose ten markers give nine."""
     tiles = [Region(0x8000 + 0x40 * n) for n in range(57)]
     work = [
-        assembler.memset(f"work{n}", "pool", tile, signals="always" if n >= 37 else "if needed")
+        asm.memset(f"work{n}", "pool", tile, signals="always" if n >= 37 else "if needed")
         for n, tile in enumerate(tiles)
     ]
     out = Region(0x4600, ((1, 48),))
     call = Call(0, tiles[-3:], [out], kernel="ngram_hash", quiet={"s0.start0.0"})
-    return Program([*work, call, assembler.store("store", "pool", out)])
+    return Program([*work, call, asm.store("store", "pool", out)])
 
 
 def test_the_papers_bytes():
@@ -83,8 +84,8 @@ def test_markers_that_hardly_signal(signalling):
     call = Call(0, [A], [C])
     names = [marker.name for marker in call.markers()]
     call.quiet = set(names[: len(names) - signalling])
-    after = [assembler.memset("later", "pool", D), assembler.add("use", "dve", E, C, D)]
-    program = Program([assembler.load("load", "sp", A), call, *after], moves={"use": "later"})
+    after = [asm.memset("later", "pool", D), asm.add("use", "dve", E, C, D)]
+    program = Program([asm.load("load", "sp", A), call, *after], moves={"use": "later"})
     if not signalling:
         program.patch("s0.join0.0", (6, bytes(2)))
         program.patch("later", (6, "BB", 19, 3))
@@ -107,9 +108,9 @@ def looping(clears):
     """Activation's stream grows too, since one of its waits needs a slot of its own."""
     source = [
         *simple_source(),
-        assembler.add("shared", "act", F, C, signals="immediate"),
-        Loop([assembler.add("again", "pool", D, C), assembler.add("more", "dve", C, D)], 3),
-        assembler.store("last", "sp", C, 1 << 16),
+        asm.add("shared", "act", F, C, signals="immediate"),
+        Loop([asm.add("again", "pool", D, C), asm.add("more", "dve", C, D)], 3),
+        asm.store("last", "sp", C, 1 << 16),
     ]
     return Program(source, clears=clears)
 
@@ -141,7 +142,7 @@ def test_debug_records_stay_in_step():
 @pytest.mark.parametrize("clears", ["all", "each", "pool", "sp"])
 @pytest.mark.parametrize("place", ["inside", "after"])
 def test_a_site_with_loops_leaves_the_other_engines_alone(place, clears):
-    other = [assembler.add("other", "act", F, F)]
+    other = [asm.add("other", "act", F, F)]
     source = [Loop(simple_source(), 3)] if place == "inside" else [Loop(other), *simple_source()]
     program = Program(source, clears=clears)
     assert_not_injected(program, "--unproven run-time-loops")
@@ -152,8 +153,8 @@ def test_a_site_with_loops_leaves_the_other_engines_alone(place, clears):
 
 @pytest.mark.parametrize("clears", ["all", "each", "pool", "sp"])
 def test_a_site_in_a_loop_is_renumbered_if_other_work_signals_within_it(clears):
-    body = [assembler.memset("between", "pool", F, signals="always"), *simple_source()]
-    around = [assembler.add(name, engine, F, F) for name, engine in (("x", "pool"), ("y", "dve"))]
+    body = [asm.memset("between", "pool", F, signals="always"), *simple_source()]
+    around = [asm.add(name, engine, F, F) for name, engine in (("x", "pool"), ("y", "dve"))]
     program = Program([Loop(body, 3), *around], moves={"between": "s0.chain0.0"}, clears=clears)
     streams = streams_of(assert_sound(program, unproven=LOOPS).neff)
     changed = [old != new for old, new in zip(program.streams["dve"], streams["dve"], strict=True)]
@@ -161,10 +162,10 @@ def test_a_site_in_a_loop_is_renumbered_if_other_work_signals_within_it(clears):
 
 
 def test_a_hundred_sites():
-    source, call = [assembler.load("load", "sp", A)], None
+    source, call = [asm.load("load", "sp", A)], None
     for site in range(100):
         call = Call(site, [A], [B], previous=call)
-        source += [call, assembler.add(f"back{site}", ("dve", "pool", "act")[site % 3], A, B)]
+        source += [call, asm.add(f"back{site}", ("dve", "pool", "act")[site % 3], A, B)]
     program = Program(source)
     injection = injected(program)
     assert faults_of(program, injection, seeds=[0]) == []
@@ -213,5 +214,5 @@ def test_either_toolchain_can_do_either_step(tmp_path):
 
 
 def test_order_markers_are_optional():
-    program = Program([Call(0, [A], [B]), Call(1, [B], [C]), assembler.store("store", "sp", C)])
+    program = Program([Call(0, [A], [B]), Call(1, [B], [C]), asm.store("store", "sp", C)])
     assert_sound(program, plan=sites_json)

@@ -1,7 +1,7 @@
 """Streams that cannot be injected, and files that do not describe them."""
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import Call
 from support.neff.cases import A, B, C, D, assert_not_injected, assert_sound, simple, two_sites
 from support.neff.judge import library_of, neff_of
@@ -26,7 +26,7 @@ def test_a_marker_is_missing_or_there_twice(role, plan):
     pool, index = program.streams["pool"], program.index(f"s0.{role}0.0")
     pool.append(pool[index])
     assert_not_analyzed(program, plan(program.calls), role)
-    pool[index] = pool[-1] = assembler.event()
+    pool[index] = pool[-1] = asm.event()
     assert_not_analyzed(program, plan(program.calls), role)
 
 
@@ -110,27 +110,27 @@ def test_a_site_is_left_out_of_the_resolved_file():
 @pytest.mark.parametrize("opcode", [0xB5, 0xD2, 0xD3])
 def test_control_flow_that_cannot_be_followed(opcode):
     program = simple()
-    program.streams["pool"].append(assembler.slot(opcode))
+    program.streams["pool"].append(asm.slot(opcode))
     assert_not_injected(program, unproven=["run-time-loops"])
 
 
 def test_a_loop_that_does_not_clear_the_count():
     program = simple()
-    program.insert("pool", 1, assembler.zero_register(7), assembler.label(1))
-    program.streams["pool"] += [assembler.count_up(7), assembler.branch_below(7, 2, 1)]
+    program.insert("pool", 1, asm.zero_register(7), asm.label(1))
+    program.streams["pool"] += [asm.count_up(7), asm.branch_below(7, 2, 1)]
     assert_not_injected(program)
     assert_not_injected(program, unproven=["run-time-loops"])
 
 
 def test_a_hint_outside_its_stream():
     program = simple()
-    program.streams["pool"].append(assembler.hint(999))
+    program.streams["pool"].append(asm.hint(999))
     assert_not_injected(program, "999")
 
 
 def test_a_clear_in_the_middle_of_a_site():
     program = simple()
-    program.insert("pool", program.index("s0.fill0.0"), assembler.clear(3, 3))
+    program.insert("pool", program.index("s0.fill0.0"), asm.clear(3, 3))
     assert_not_injected(program, unproven=["run-time-loops"])
 
 
@@ -156,13 +156,11 @@ def test_the_count_cannot_be_followed(name, field):
 @pytest.mark.parametrize(
     "code",
     [
-        pytest.param(assembler.slot(0xA0, (34, "BB", 19, 3)), id="second update"),
-        pytest.param(
-            assembler.slot(0xA0, (32, "BB", 1, 3), (36, "I", 9)), id="second wait for equality"
-        ),
-        pytest.param(assembler.slot(0xD8, (16, "I", 3)), id="core barrier"),
-        pytest.param(assembler.slot(0xB0, (12, "B", 9)), id="unknown clear"),
-        *(pytest.param(assembler.slot(opcode), id=f"{opcode:X}") for opcode in (0xB3, 0xB4, 0xC5)),
+        pytest.param(asm.slot(0xA0, (34, "BB", 19, 3)), id="second update"),
+        pytest.param(asm.slot(0xA0, (32, "BB", 1, 3), (36, "I", 9)), id="second wait for equality"),
+        pytest.param(asm.slot(0xD8, (16, "I", 3)), id="core barrier"),
+        pytest.param(asm.slot(0xB0, (12, "B", 9)), id="unknown clear"),
+        *(pytest.param(asm.slot(opcode), id=f"{opcode:X}") for opcode in (0xB3, 0xB4, 0xC5)),
     ],
 )
 def test_another_engine_may_use_the_count_in_other_ways(code):
@@ -188,10 +186,10 @@ def test_pool_may_read_an_input_before_the_call_but_not_overwrite_it():
     def with_op(op):
         return Program([Call(0, [A, B], [C]), op], moves={"x": "s0.chain0.0"})
 
-    assert_sound(with_op(assembler.add("x", "pool", D, A)))
-    assert_sound(with_op(assembler.store("x", "pool", A)))
-    assert_not_injected(with_op(assembler.memset("x", "pool", A)), "H3")
-    assert_not_injected(with_op(assembler.load("x", "pool", A)), "H3")
+    assert_sound(with_op(asm.add("x", "pool", D, A)))
+    assert_sound(with_op(asm.store("x", "pool", A)))
+    assert_not_injected(with_op(asm.memset("x", "pool", A)), "H3")
+    assert_not_injected(with_op(asm.load("x", "pool", A)), "H3")
 
 
 def test_an_unknown_flag():

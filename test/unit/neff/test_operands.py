@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.checking import A, B, C, kernel_call, load, real_subgraphs, site_of, subgraph
 from support.neff.files import REAL_NEFFS
 
@@ -27,12 +27,12 @@ def test_opcodes_have_names():
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
-        (assembler.slot(0xA4), ""),
-        (assembler.signalling(assembler.event((3, 28)), 3), "wait S[3] >= 28; then S[3] += 1"),
-        (assembler.event((3, 1), (5, 2)), "wait S[3] >= 1; wait S[5] >= 2"),
-        (assembler.slot(0xA0, (34, "BB", 21, 4), (40, "I", 9)), "then S[4] += 9"),
-        (assembler.slot(0xA4, (4, "4BI", 129, 7, 3, 6, 2)), "wait S[7] == r2; once read S[6] += 1"),
-        (assembler.extension_like_wait(4), ""),
+        (asm.slot(0xA4), ""),
+        (asm.signalling(asm.event((3, 28)), 3), "wait S[3] >= 28; then S[3] += 1"),
+        (asm.event((3, 1), (5, 2)), "wait S[3] >= 1; wait S[5] >= 2"),
+        (asm.slot(0xA0, (34, "BB", 21, 4), (40, "I", 9)), "then S[4] += 9"),
+        (asm.slot(0xA4, (4, "4BI", 129, 7, 3, 6, 2)), "wait S[7] == r2; once read S[6] += 1"),
+        (asm.extension_like_wait(4), ""),
     ],
 )
 def test_waits_and_updates_as_text(code, expected):
@@ -40,8 +40,8 @@ def test_waits_and_updates_as_text(code, expected):
 
 
 def test_operands_as_text():
-    view = assembler.Region(0x4600, ((2, 3),), first=32, partitions=8)
-    assert text(assembler.add_scalars("", "", view, view, view.rows(0, 8), 2.5).code) == (
+    view = asm.Region(0x4600, ((2, 3),), first=32, partitions=8)
+    assert text(asm.add_scalars("", "", view, view, view.rows(0, 8), 2.5).code) == (
         "dst=int32 SBUF p32..39 0x4600 (4 bytes x 3 every 8), "
         "src=int32 SBUF p32..39 0x4600 (4 bytes x 3 every 8), "
         "op0=add, imm0=SBUF p32..39 0x4600 (4 bytes), op1=add, imm1=2.5"
@@ -50,20 +50,20 @@ def test_operands_as_text():
         "src=HBM x 0x0 (8192 bytes), dst=SBUF p0..127 0x4000 (64 bytes), queue=q1, "
         "when done S[24] += 16"
     )
-    assert text(assembler.clear(3, 6)) == "S[3..6] = 0"
-    assert text(assembler.clear_mask([3, 40])) == "S[3, 40] = 0"
+    assert text(asm.clear(3, 6)) == "S[3..6] = 0"
+    assert text(asm.clear_mask([3, 40])) == "S[3, 40] = 0"
 
 
 def test_a_call_shows_its_entry_and_tiles():
-    site = site_of(assembler.Call(0, [A], [B]))
+    site = site_of(asm.Call(0, [A], [B]))
     shown = text(kernel_call(), kernels=("op__s0",), sites=[site])
     assert shown.startswith("kernel 0 op__s0, src=SBUF p0..127 0x4000 (64 bytes), dst=SBUF p0..127")
     assert "not in the kernel list" in text(kernel_call(number=1), kernels=("op__s0",))
 
 
 def test_each_source_has_its_own_type():
-    narrow = assembler.Region(C.offset, dtype="int8")
-    code = Slot(assembler.add("", "", A, B, narrow).code)
+    narrow = asm.Region(C.offset, dtype="int8")
+    code = Slot(asm.add("", "", A, B, narrow).code)
     accesses = effects(code, Memory(subgraph())).accesses
     assert [(region.start, region.run, writes) for region, writes in accesses] == [
         (0x4000, 64, True),

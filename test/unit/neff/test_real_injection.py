@@ -4,7 +4,7 @@ import struct
 from collections import Counter
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import ENGINES, Call, Region
 from support.neff.executor import Run, updates_of
 from support.neff.files import real_neff
@@ -36,9 +36,7 @@ def spliced_pool(pool, calls, spread):
     places = [0] * len(first) + [len(gaps) // 2 + n // 3 * spread for n in range(len(second))]
     entries = [(code, index) for index, code in enumerate(pool)]
     for marker, place in reversed(list(zip(first + second, places, strict=True))):
-        entries.insert(
-            gaps[min(place, len(gaps) - 1)], (assembler.signalling(marker.code, 3), marker)
-        )
+        entries.insert(gaps[min(place, len(gaps) - 1)], (asm.signalling(marker.code, 3), marker))
     return entries
 
 
@@ -47,9 +45,7 @@ def recounted(code, counts):
     places = {0xDA: (), 0xA0: ((4, 8), (32, 36))}.get(code[0], ((4, 8),))
     for at, value in places:
         if code[at : at + 2] == bytes([5, 3]):
-            code = assembler.patched(
-                code, (value, "I", counts[struct.unpack_from("<I", code, value)[0]])
-            )
+            code = asm.patched(code, (value, "I", counts[struct.unpack_from("<I", code, value)[0]]))
     return code
 
 
@@ -64,7 +60,7 @@ def with_markers(neff, name, calls, spread):
             pool.append(recounted(code, counts))
             continue
         markers[len(pool)] = source
-        pool.append(assembler.waiting(code, 3, previous) if previous else code)
+        pool.append(asm.waiting(code, 3, previous) if previous else code)
         previous = total
     origins = {engine: range(len(stream)) for engine, stream in streams.items()}
     origins["pool"] = [source if isinstance(source, int) else 0 for _, source in entries]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.checking import (
     NOP,
     UNDECODED,
@@ -22,7 +22,7 @@ from support.neff.checking import (
 
 from gpsimd_compiler.neff.checker import regressions
 
-CALL = assembler.Call(0, [A], [B])
+CALL = asm.Call(0, [A], [B])
 START, TOUCH, CHAIN, FILL, SCHAIN, JOIN = range(6)
 ZERO = write(CALL.scratch, signal=3)
 PLAIN = [(FILL, ZERO), (JOIN, kernel_call((3, 1), 3))]
@@ -76,36 +76,36 @@ def test_what_followed_a_touch_may_overtake_the_call_only_if_harmless(code, expe
 
 
 def waiting_before(pool, index, wait):
-    return [*pool[:index], assembler.event(wait), *pool[index:]]
+    return [*pool[:index], asm.event(wait), *pool[index:]]
 
 
 def test_the_wait_of_a_later_join_must_move_in_front_of_the_call():
-    call = assembler.Call(0, [A], [B, C])
+    call = asm.Call(0, [A], [B, C])
     pool, pe = waiting_before(marked(call), 6, (5, 1)), ([read(C, signal=5)],) * 2
-    wait = (6, assembler.event((5, 1)))
+    wait = (6, asm.event((5, 1)))
     assert compare(pool, [PLAIN[0], wait, PLAIN[1]], [call], pe=pe) == []
     assert [each.marker for each in compare(pool, [*PLAIN, wait], [call], pe=pe)] == [None, 7]
 
 
 def test_a_conflicting_pair_may_not_swap_although_it_stays_ordered():
     dve = [write(A, (3, 2), 6)], [write(A, None, 6)]
-    findings = compare(marked(CALL), [(TOUCH, assembler.event((6, 1))), *PLAIN], dve=dve)
+    findings = compare(marked(CALL), [(TOUCH, asm.event((6, 1))), *PLAIN], dve=dve)
     assert [(each.kind, each.marker) for each in findings] == [("lost-order", TOUCH)]
 
 
 def test_the_producer_of_a_second_input_may_follow_the_first_touch():
-    call = assembler.Call(0, [A, C], [B])
+    call = asm.Call(0, [A, C], [B])
     pool, dve = (
         waiting_before(marked(call), 3, (6, 1)),
         ([write(C, (3, 2), 6)], [write(C, None, 6)]),
     )
-    new = [(3, assembler.event((6, 1))), (6, ZERO), (8, kernel_call((3, 1), 3))]
+    new = [(3, asm.event((6, 1))), (6, ZERO), (8, kernel_call((3, 1), 3))]
     assert compare(pool, new, [call], dve=dve) == []
 
 
 def test_an_earlier_user_of_the_scratch_tile_must_precede_the_memset():
     pool, pe = waiting_before(marked(CALL), FILL, (5, 1)), ([read(CALL.scratch, signal=5)],) * 2
-    wait, zero, call = (3, assembler.event((5, 1))), (4, ZERO), (6, kernel_call((3, 1), 3))
+    wait, zero, call = (3, asm.event((5, 1))), (4, ZERO), (6, kernel_call((3, 1), 3))
     assert compare(pool, [wait, zero, call], pe=pe) == []
     assert [each.marker for each in compare(pool, [zero, wait, call], pe=pe)] == [4]
 
@@ -119,7 +119,7 @@ def test_a_pool_slot_without_a_wait_may_not_cross_the_call():
 
 @pytest.mark.parametrize(("source", "expected"), [(B, ["lost-order"]), (A, [])])
 def test_two_calls_may_swap_only_if_their_tiles_do_not_conflict(source, expected):
-    calls = CALL, assembler.Call(1, [source], [C])
+    calls = CALL, asm.Call(1, [source], [C])
 
     def site(number, count):
         zero = write(calls[number].scratch, (3, count) if count else None, 3)
@@ -158,43 +158,35 @@ def after(old, new, origins):
 
 
 def test_other_slots_must_survive_unchanged_and_in_order():
-    assert after([write(A), NOP], [write(A), assembler.event(), NOP], [0, 1, 1]) == []
+    assert after([write(A), NOP], [write(A), asm.event(), NOP], [0, 1, 1]) == []
     assert after([write(A), NOP], [write(B), NOP], [0, 1]) == ["lost-order"]
     assert after([write(A), NOP], [NOP], [1]) == ["lost-order"]
     assert after([write(A), NOP], [NOP, write(A)], [1, 0]) == ["lost-order"]
-    dma = [load(A, 8), assembler.extension_like_wait(1)]
-    assert after(dma, [assembler.event(), *dma], [0, 0, 1]) == []
-    assert after(dma, [dma[0], assembler.event(), dma[1]], [0, 1, 1]) == ["lost-order"]
-    assert (
-        after([assembler.hint(1), NOP], [assembler.event(), assembler.hint(2), NOP], [0, 0, 1])
-        == []
-    )
-    assert after(
-        [assembler.hint(1), NOP], [assembler.event(), assembler.hint(1), NOP], [0, 0, 1]
-    ) == ["lost-order"]
+    dma = [load(A, 8), asm.extension_like_wait(1)]
+    assert after(dma, [asm.event(), *dma], [0, 0, 1]) == []
+    assert after(dma, [dma[0], asm.event(), dma[1]], [0, 1, 1]) == ["lost-order"]
+    assert after([asm.hint(1), NOP], [asm.event(), asm.hint(2), NOP], [0, 0, 1]) == []
+    assert after([asm.hint(1), NOP], [asm.event(), asm.hint(1), NOP], [0, 0, 1]) == ["lost-order"]
 
 
 def test_the_last_wait_for_a_transfer_must_stay():
-    assert after(
-        [load(A, 8), assembler.event((8, 16))], [load(A, 8), assembler.event()], [0, 1]
-    ) == ["lost-order"]
+    assert after([load(A, 8), asm.event((8, 16))], [load(A, 8), asm.event()], [0, 1]) == [
+        "lost-order"
+    ]
 
 
 def test_an_old_race_is_no_regression_but_unmodelled_synchronisation_is():
     racy = {"dve": ([write(C)],) * 2, "act": ([write(C), UNDECODED],) * 2}
-    racy["sp"] = ([load(assembler.Region(0x7000), 8)] * 2,) * 2
+    racy["sp"] = ([load(asm.Region(0x7000), 8)] * 2,) * 2
     assert compare(marked(CALL), PLAIN, **racy) == []
-    equals = assembler.slot(0xA4, (4, "BB", 1, 6))
+    equals = asm.slot(0xA4, (4, "BB", 1, 6))
     assert kinds(compare(marked(CALL), PLAIN, dve=([equals], [equals]))) == ["unknown"]
     assert kinds(compare(marked(CALL), PLAIN, dve=([equals], [NOP]))) == ["unknown"]
 
 
 def test_a_call_in_a_loop_is_compared_in_both_turns():
     call = replace(CALL, outs=[A])
-    top, end = (
-        [assembler.label(1)],
-        [assembler.DRAIN, assembler.clear(3, 3), assembler.branch_below(0, 4, 1)],
-    )
+    top, end = [asm.label(1)], [asm.DRAIN, asm.clear(3, 3), asm.branch_below(0, 4, 1)]
     pool = [*top, *marked(call), *end]
     new = [(0, top[0]), (4, ZERO), (6, kernel_call((3, 1), 3)), *enumerate(end, 7)]
     assert compare(pool, new, [call]) == []

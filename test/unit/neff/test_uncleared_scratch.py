@@ -4,7 +4,7 @@ import hashlib
 import json
 
 import pytest
-from support.neff import assembler
+from support.neff import assembler as asm
 from support.neff.assembler import Call
 from support.neff.cases import A, B, C, E, assert_sound, simple_source
 from support.neff.checking import kinds, site_of, subgraph, with_slot
@@ -45,14 +45,13 @@ def test_each_site_has_its_own_choice():
 @pytest.mark.parametrize("signals", ["always", "if needed", "rarely"])
 @pytest.mark.parametrize("written", [A, E], ids=["an input", "another tile"])
 def test_the_call_waits_for_earlier_work_on_pool(written, signals):
-    program = Program([assembler.add("early", "pool", written, B, signals=signals), uncleared()])
+    program = Program([asm.add("early", "pool", written, B, signals=signals), uncleared()])
     injection = assert_sound(program)
     assert memsets(injection) == 0
 
     streams, origins = streams_of(injection.neff), injection.origins["sg00"]
     streams["pool"] = [
-        assembler.event() if code[0] == 0xA0 and waits_of(code) else code
-        for code in streams["pool"]
+        asm.event() if code[0] == 0xA0 and waits_of(code) else code for code in streams["pool"]
     ]
     assert "unawaited: early by call0" in faults(program, streams, origins)
 
@@ -67,7 +66,7 @@ def test_work_that_cannot_be_waited_for_brings_the_memset_back():
     """A store from a register might write any tile, and nothing makes it signal."""
     second = uncleared(1, [], [E], previous=(first := uncleared()))
     program = Program([first, second])
-    program.insert("pool", program.index("s1.fill0.0"), assembler.slot(0xAB))
+    program.insert("pool", program.index("s1.fill0.0"), asm.slot(0xAB))
     injection = injected(program)
     assert [site.needs_scratch for site in injection.sites] == [False, True]
     assert memsets(injection) == 1 and faults_of(program, injection) == []
@@ -99,12 +98,12 @@ def test_analyze_clears_for_an_edited_operator_beside_the_plan(tmp_path, source)
 
 def test_check_accepts_no_memset_only_from_a_site_that_says_so():
     for call, expected in ((uncleared(), []), (Call(0, [A, B], [C]), ["call"])):
-        graph = subgraph(pool=[assembler.slot(CALL)], kernels=(call.entry,), sites=[site_of(call)])
+        graph = subgraph(pool=[asm.slot(CALL)], kernels=(call.entry,), sites=[site_of(call)])
         assert kinds(checker.check([graph]).findings) == expected
 
 
 def test_check_finds_a_lost_wait_for_an_input_from_pool():
-    injection = injected(Program([assembler.add("early", "pool", A, B), uncleared()]))
+    injection = injected(Program([asm.add("early", "pool", A, B), uncleared()]))
     (graph,) = injection.neff.subgraphs
     assert not checker.check([graph]).findings
     for index, slot in enumerate(graph.streams["pool"]):

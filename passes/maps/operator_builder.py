@@ -14,7 +14,7 @@ from gpsimd_compiler.dialects.irregular.packing import Pack
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.passes.analysis.blocking import Blocking, LoopShape
 from gpsimd_compiler.passes.analysis.stages import WORK, Stages
-from gpsimd_compiler.passes.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
+from gpsimd_compiler.passes.maps.stage_loops import Buffer, Buffers, LoopBuilder, StageLoops
 
 Compute = Callable[[LoopBuilder, StageLoops, Buffers, SSAValue], None]
 """Builds the work on one block, given its buffers and its number of rows."""

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from xdsl.ir import Block, Operation
+from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.views import merged_pattern
@@ -149,11 +149,3 @@ def with_joined_copies(
             rest = rest[len(run) :]
     kept = [joined.get(step, op) for step, op in enumerate(ops)]
     return [op for op in kept if op not in gone] if joined else None
-
-
-def adopt(block: Block, ops: Sequence[Operation]) -> None:
-    """Makes these the ops of the block, and erases its others."""
-    kept = set(ops)
-    for op in list(block.ops):
-        op.detach() if op in kept else block.erase_op(op)
-    block.add_ops(ops)

@@ -13,10 +13,9 @@ from xdsl.ir import Operation
 
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import source_line
-from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.liveness import used_ops
-from gpsimd_compiler.passes.remarks import GENERATED
+from gpsimd_compiler.passes.editing.remarks import GENERATED
 from gpsimd_compiler.target import TRN3
 
 
@@ -42,23 +41,6 @@ def tile_copy(dst: nki.View, src: nki.View) -> nki.InstructionOp:
 
 def is_idiom_call(op: Operation) -> bool:
     return isinstance(op, gpsimd.CallOp) and GENERATED in op.attributes
-
-
-def keep_inputs_alive(call: gpsimd.CallOp) -> Iterator[Operation]:
-    """Reads each input once more after the call, in a copy that never happens.
-
-    To NKI's allocator an input is dead once its markers have run, which is before the outputs
-    are written, so it could give both the same memory.
-    """
-    never = new_tile(nki.TensorType.of(DType.uint8, (1, 1)), "never")
-    yield never
-    yield nki.instruction("memset", dst=(predicate := nki.View.whole(never.tensor)), value=0)
-    for tile in call.ins:
-        dst, src = call.outs[0], tile
-        if dst.dtype != src.dtype:
-            dst, src = dst.reinterpreted(DType.uint8), src.reinterpreted(DType.uint8)
-        dst, src = (view.first_rows(1).columns(0, 1) for view in (dst, src))
-        yield nki.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=predicate)
 
 
 def set_body(kernel: nki.KernelOp, ops: Sequence[Operation]) -> None:

@@ -16,7 +16,7 @@ from gpsimd_compiler.passes.analysis.blocking import LoopShape
 from gpsimd_compiler.passes.analysis.body_ranges import literal_values
 from gpsimd_compiler.passes.analysis.intervals import float_bits
 from gpsimd_compiler.passes.analysis.stages import Place, Progression, Stage
-from gpsimd_compiler.passes.builder import BodyBuilder, width
+from gpsimd_compiler.passes.maps.builder import BodyBuilder, width
 
 
 class LoopBuilder(BodyBuilder):

@@ -13,7 +13,8 @@ from xdsl.rewriter import InsertPoint, Rewriter
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import fused, located
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.call_sites import keep_inputs_alive, new_tile
+from gpsimd_compiler.passes.editing.call_sites import new_tile
+from gpsimd_compiler.passes.editing.guards import keep_inputs_alive
 
 _Op = TypeVar("_Op", bound=Operation)
 

@@ -18,7 +18,7 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.nki.shapes import reduced_axes
 from gpsimd_compiler.dialects.nki.symbols import BITVEC_OPERATORS, UNARY_OPERATORS
 from gpsimd_compiler.dtypes import DType
-from gpsimd_compiler.passes.builder import BinaryOp, BodyBuilder
+from gpsimd_compiler.passes.maps.builder import BinaryOp, BodyBuilder
 
 _BITVEC: dict[str, BinaryOp] = {
     "bitwise_and": arith.AndIOp,

@@ -1,0 +1,1 @@
+"""Making a map from instructions, trimming it, and making its operator."""
