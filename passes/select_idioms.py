@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -104,20 +104,21 @@ def _rounds(proposals: Sequence[_Proposed]) -> list[list[list[_Proposed]]]:
     return list(by_lines.values())
 
 
-def _with_others_after_first(
-    best: list[_Proposed], variants: Sequence[list[_Proposed]]
-) -> Iterator[list[_Proposed]]:
-    """Other work may hide the later occurrences, unless their run-time loops drain every engine."""
-    first, *later = best
-    if not any(each.has_loop for each in later):
-        return
-    for variant in variants:
-        others = [each for each in variant if set(each.members).isdisjoint(first.members)]
-        if others and not any(each.has_loop for each in others):
-            yield [first, *others]
-
-
 _Trial = tuple[list[_Proposed], Price, list[Operation]]
+
+
+def _with_one_loop(trials: Sequence[_Trial]) -> Iterator[list[_Proposed]]:
+    """Other work may hide the later occurrences, unless their run-time loops drain every engine.
+
+    The first keeps the best of its forms with a loop. `trials` are in order of price.
+    """
+    looping = (v for v, price, _ in trials if price.misfit is None and v[0].has_loop)
+    if (best := next(looping, None)) is None or not any(each.has_loop for each in best[1:]):
+        return
+    for variant, _, _ in trials:
+        others = [each for each in variant if set(each.members).isdisjoint(best[0].members)]
+        if others and not any(each.has_loop for each in others):
+            yield [best[0], *others]
 
 
 class _Selection:
@@ -157,10 +158,11 @@ class _Selection:
                 return Price(timeline(ops, self._timing).ns), ops
         return Price.of_misfit(reason), []
 
-    def _fastest(self, variants: Sequence[list[_Proposed]]) -> _Trial:
+    def _trials(self, variants: Iterable[list[_Proposed]]) -> list[_Trial]:
+        """The fastest first."""
         with step("price the kernel"):
             trials = [(variant, *self._price([*self._chosen, *variant])) for variant in variants]
-        return min(trials, key=lambda trial: trial[1].ns)
+        return sorted(trials, key=lambda trial: trial[1].ns)
 
     def _decide(self, variants: list[list[_Proposed]]) -> None:
         taken = {op for each in self._chosen for op in each.members}
@@ -170,9 +172,9 @@ class _Selection:
         if (objection := self._objection()) is not None:
             self._reject(variants[0], *objection)
             return
-        best, price, ops = fastest = self._fastest(variants)
-        if price.misfit is None and (mixed := list(_with_others_after_first(best, variants))):
-            best, price, ops = min(fastest, self._fastest(mixed), key=lambda trial: trial[1].ns)
+        trials = self._trials(variants)
+        trials += self._trials(_with_one_loop(trials))
+        best, price, ops = min(trials, key=lambda trial: trial[1].ns)
         if price.misfit is not None and len(best) > 1:
             for half in (best[: len(best) // 2], best[len(best) // 2 :]):
                 self._decide([half])
