@@ -41,4 +41,7 @@ def better_outside(offer: Offer) -> list[nki.InstructionOp]:
         else:
             rest -= loss
     is_promising = saving > _LEAST_SAVING * offer.operator_ns and rest > timing.least_operator_ns
-    return outside if is_promising else []
+    if not is_promising:
+        return []
+    # Beside soft-float, the others' share is overrated: raising may have left nothing of them.
+    return [op for op in outside if op.location in in_software] or outside

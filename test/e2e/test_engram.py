@@ -68,7 +68,8 @@ def test_calls_precede_the_first_loop_and_the_dense_instructions_stay():
     ops = list(result.kernel.body.ops)
     first_loop = next(step for step, op in enumerate(ops) if isinstance(op, nki.LoopOp))
     assert not any(isinstance(op, gpsimd.CallOp) for op in ops[first_loop:])
-    assert [call.found for call in result.calls].count(FOUND) == 2 < len(result.calls)
+    found = [call.found for call in result.calls]
+    assert found.count(FOUND) == 2 and any("remainders" in each for each in found)
     before = dense_instructions(nki.only_kernel(result.case.module()))
     assert sum(count for (name, *_), count in before.items() if name == "nc_matmul") == 30
     assert dense_instructions(result.kernel) == before

@@ -17,7 +17,9 @@ from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.gpsimd.call import mapped_tensors
 from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.nki.rules import violations
+from gpsimd_compiler.driver.deciding import decide
 from gpsimd_compiler.driver.operator_calls import with_hbm_table
+from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.frontend.tracer import trace
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.passes.analysis.liveness import peak_sbuf_bytes
@@ -94,14 +96,17 @@ class Offloaded:
 
     def __init__(self, case, offload="always", last=None):
         self.case, self.module = case, case.module()
-        self.kernel = nki.only_kernel(self.module)
         self.expected = run(self.module, case.inputs)
         self._broken_before = broken_rules(self.module)
-        self._peak_before = peak_sbuf_bytes(list(self.kernel.body.ops))
-        for each in deciding_passes(offload):
-            each.apply(Context(), self.module)
-            if each.name == last:
-                break
+        self._peak_before = peak_sbuf_bytes(list(nki.only_kernel(self.module).body.ops))
+        if last is None:
+            self.module = decide(self.module, case.module, Pipeline.standard(offload))
+        else:
+            for each in deciding_passes(offload):
+                each.apply(Context(), self.module)
+                if each.name == last:
+                    break
+        self.kernel = nki.only_kernel(self.module)
         self.offers = offers(self.kernel)
         self.member_lines = {source_line(op) for offer in self.offers for op in offer.members}
         self.tiles = [offer.region.tiles for offer in self.offers]
