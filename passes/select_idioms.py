@@ -250,8 +250,8 @@ class SelectIdioms(ModulePass):
     slower than estimated. `always` ignores that, and `never` takes none. Of proposals for the same
     instructions, the fastest is taken. The occurrences of one source location share a form, except
     that those after the first may do without its run-time loop. Calls move up in front of the first
-    loop, new loops move down, and equal idioms share one operator. An instruction that is named or
-    pinned is never replaced.
+    loop, and new loops move down, at least past the next few loads. Equal idioms share one
+    operator. An instruction that is named or pinned is never replaced.
 
     Preconditions: proposals as the raising passes leave them.
 

@@ -287,6 +287,37 @@ def test_two_gathers_and_dense_work_after_them():
     assert order == [gpsimd.CallOp] * 2 + [nki.ForiLoopOp] * 2
 
 
+def test_a_loop_of_the_kernel_does_not_pass_a_later_call():
+    def kernel(ids, table, other_ids, other):
+        first = Gather()(ids, table)
+        count = filled(nl.ndarray((1, 1), nl.int32))
+        nl.fori_loop(0, 3, lambda _: nisa.tensor_scalar(count, count, nl.add, 1))
+        nisa.dma_copy(counted := nl.ndarray((1, 1), nl.int32, nl.shared_hbm), count)
+        return first, counted, Gather(gathers.by_skipping)(other_ids, other)
+
+    one, two = (inputs_for(200, 24, 4, rate=0.02, seed=seed) for seed in (0, 1))
+    result = Compacted(kernel, one | {"other_ids": two["ids"], "other": two["table"]}, "auto")
+    order = [type(op) for op in result.check().kernel.body.ops if op in result.calls + result.loops]
+    assert order == [gpsimd.CallOp] * 2 + [nki.ForiLoopOp] * 3
+
+
+def test_the_first_of_many_weights_are_loaded_before_a_new_loop():
+    """All of them would not fit, and none would leave the work after the loop waiting."""
+
+    def kernel(ids, table, weights):
+        total = cast(loaded(Gather()(ids, table))[:, :1], nl.float32)
+        for block in range(weights.shape[0]):
+            tile = loaded(weights[block])
+            nisa.tensor_tensor(total, total, tile[:, :1], nl.add)
+        nisa.dma_copy(out := nl.ndarray(total.shape, nl.float32, nl.shared_hbm), total)
+        return out
+
+    inputs = inputs_for(128, 24, 4, rate=0.02) | {"weights": np.ones((12, 128, 6000), np.float32)}
+    result = Compacted(kernel, inputs).check()
+    ops, weights = list(result.kernel.body.ops), result.kernel.tensors["weights"]
+    assert sum(weights in op.operands for op in ops[: ops.index(*result.loops)]) == 2
+
+
 def test_gathers_of_one_line_need_not_have_as_many_variants():
     def kernel(ids, table):
         return [Gather(is_wide=True)(part, table) for part in (ids[:, :2], ids[:5, :1])]
