@@ -53,33 +53,22 @@ class Site:
         return self.joins[0]
 
 
-def _covered_work(
-    pool: Sequence[Slot], markers: Collection[int], counting: Counting
-) -> Iterator[int]:
-    """The last instruction of each stretch of work for which only a marker's signal stands."""
+def _silent_work(
+    pool: Sequence[Slot], markers: Collection[int], counting: Counting, control: Collection[int]
+) -> Iterator[tuple[int, int]]:
+    """Markers, each with the last instruction before it, if no signal but a marker's covers that.
+
+    Only work that runs exactly as often as the marker can be counted, so a branch or label ends it.
+    """
     silent, periods = None, counting.periods["pool"]
     for index, slot in enumerate(pool):
-        if counting.amounts[index]:
-            if index in markers and silent is not None and periods[silent] == periods[index]:
-                yield silent
-            silent = None
-        elif index not in markers and slot.opcode not in _NOT_COMPUTE and slot.update is None:
-            silent = index
-
-
-def _silent_before(
-    fill: int, pool: Sequence[Slot], markers: Collection[int], counting: Counting
-) -> Iterator[int]:
-    """The last instruction before a fill, if neither it nor later work has a signal."""
-    periods = counting.periods["pool"]
-    for index in range(fill - 1, -1, -1):
         if index in markers:
-            continue
-        if counting.amounts[index] or periods[index] != periods[fill]:
-            return
-        if pool[index].opcode not in _NOT_COMPUTE and pool[index].update is None:
-            yield index
-            return
+            if silent is not None and periods[silent] == periods[index]:
+                yield index, silent
+        elif counting.amounts[index] or index in control:
+            silent = None
+        elif slot.opcode not in _NOT_COMPUTE and slot.update is None:
+            silent = index
 
 
 def _site(
@@ -118,12 +107,14 @@ class Renumbering:
         found, control = find_markers(pool), control_flow(pool)
         self.counting = counting = Counting(subgraph, list(found))
         self.repair = repair
-        covered = [*_covered_work(pool, found, counting)] if repair >= Repair.SIGNALS else []
         # With no MEMSET to wait for, a call waits for the work that the MEMSET would have followed.
-        for index in (at for site, _ in sites if not site.needs_scratch for at in site.markers):
-            if found[index].marker.role is Role.FILL:
-                covered += _silent_before(index, pool, found, counting)
-        self.new_signals = frozenset(covered)
+        uncleared = {at for site, _ in sites if not site.needs_scratch for at in site.markers}
+        self.new_signals = frozenset(
+            work
+            for marker, work in _silent_work(pool, found, counting, set(control))
+            if (repair >= Repair.SIGNALS and counting.amounts[marker])
+            or (marker in uncleared and found[marker].marker.role is Role.FILL)
+        )
         """Ordinary slots that now signal, so that a wait for a marker can become one for them."""
         self.sites: list[Site] = []
         for number, (resolved, planned) in enumerate(sites):

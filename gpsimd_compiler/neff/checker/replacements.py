@@ -40,7 +40,7 @@ class _Use(NamedTuple):
     first: Event
     """Where the use begins: the MEMSET for the fill, and otherwise the call."""
     call: Event
-    has_memset: bool
+    is_dropped_fill: bool = False
 
 
 def find_replacements(
@@ -122,19 +122,21 @@ def _uses(
 
 
 def _use(site: ResolvedSite, event: Event, found: Found | None, memset: Event, call: Event) -> _Use:
-    tiles, has_memset = call.effects.accesses, site.needs_scratch
+    tiles = call.effects.accesses
+    if found is not None and found.marker.role is Role.FILL and not site.needs_scratch:
+        return _Use(event, (), call, call, is_dropped_fill=True)
     if found is None or not event.effects.accesses:
-        return _Use(event, tiles, call, call, has_memset)
+        return _Use(event, tiles, call, call)
     role, arg = found.marker.role, found.marker.arg
     if role is Role.FILL:
-        return _Use(event, tiles[-1:] if has_memset else (), memset, call, has_memset)
+        return _Use(event, tiles[-1:], memset, call)
     at = arg if role is Role.TOUCH else len(site.ins) + arg
     chunk = event.effects.accesses[0].region.partitions
     accesses = [
         Access(region._replace(partitions=region.partitions & chunk), writes)
         for region, writes in tiles[at : at + 1]
     ]
-    return _Use(event, accesses, call, call, has_memset)
+    return _Use(event, accesses, call, call)
 
 
 def _check_lane(use: _Use, lane: Pairs, findings: Findings) -> None:
@@ -161,8 +163,8 @@ def _check_lane(use: _Use, lane: Pairs, findings: Findings) -> None:
         if _conflict(use.accesses, new[at].effects.accesses):
             _report(use, new[at], findings, was_before=at < stood)
     # The cores run independently, and it was the wait for the MEMSET that made all of these finish.
-    for event in () if use.has_memset else new[is_before:stood]:
-        if _matters(use, event):
+    for event in new[is_before:stood] if use.is_dropped_fill else ():
+        if event.effects.accesses or event.effects.unknown is not None:
             _report(use, event, findings, was_before=True)
 
 
@@ -178,7 +180,8 @@ def _matters(use: _Use, event: Event) -> bool:
 
 def _report(use: _Use, event: Event, findings: Findings, *, was_before: bool) -> None:
     marker = f"the marker in slot {use.marker.index} of the original"
-    why = event.effects.unknown or "it uses the same bytes"
+    why = "it is work on the same cores" if use.is_dropped_fill else "it uses the same bytes"
+    why = event.effects.unknown or why
     if was_before:
         pair = [event.place, use.first.place]
         message = f"{event} came before {marker}, but need not finish before {use.first} starts"

@@ -155,6 +155,16 @@ def test_h5_earlier_work_uses_what_becomes_the_scratch(signals):
     assert_sound(program)
 
 
+def test_h5_adds_no_signal_in_a_loop_that_keeps_its_count():
+    """Each turn would add to the count, and the last store would then not wait for its call."""
+    first = Call(0, [A], [C])
+    second = Call(1, [B], [D], previous=first)
+    loop = Loop([asm.add("turn", "pool", E, F)], trips=20)
+    early = asm.add("early", "pool", second.scratch, second.scratch, signals="rarely")
+    program = Program([loop, first, early, second, asm.store("store", "sp", D)], clears=None)
+    assert_sound(program, unproven=["run-time-loops"])
+
+
 @pytest.mark.parametrize("make", [asm.memset, asm.load])
 def test_h5_pool_reuses_an_input_behind_the_call_with_no_wait(make):
     program = Program([Call(0, [A], [C]), make("reuse", "pool", A)])

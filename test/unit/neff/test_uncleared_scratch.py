@@ -62,6 +62,20 @@ def test_a_site_in_a_loop_leaves_the_other_engines_alone():
     assert memsets(injection) == 0 and streams_of(injection.neff)["dve"] == program.streams["dve"]
 
 
+def test_work_in_an_earlier_loop_is_given_no_signal():
+    """With no clear, nine turns would add as much as the call, whose reader would then not wait."""
+    loop = Loop([asm.add("early", "pool", E, B)], trips=9)
+    program = Program([loop, uncleared(), asm.store("store", "sp", C)], clears=None)
+    assert memsets(assert_sound(program, unproven=["run-time-loops"])) == 0
+
+
+def test_work_that_signals_elsewhere_brings_the_memset_back():
+    """It shares no byte with the call, which must wait for it all the same."""
+    program = Program([asm.add("early", "pool", E, B), uncleared()])
+    program.patch("early", (6, "BB", 19, 250))
+    assert memsets(assert_sound(program)) == 1
+
+
 def test_work_that_cannot_be_waited_for_brings_the_memset_back():
     """A store from a register might write any tile, and nothing makes it signal."""
     second = uncleared(1, [], [E], previous=(first := uncleared()))
