@@ -8,10 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from xdsl.dialects import arith
-from xdsl.ir import SSAValue
 
 from gpsimd_compiler.dialects import gpsimd
 from gpsimd_compiler.dialects.irregular.scatter_add import (
@@ -22,26 +20,18 @@ from gpsimd_compiler.dialects.irregular.scatter_add import (
     power_of_two_within,
 )
 from gpsimd_compiler.passes.operators import wide_sums
-from gpsimd_compiler.passes.operators.code import Code, Number, Tile, Variable
+from gpsimd_compiler.passes.operators.code import Code, Tile, Variable
+from gpsimd_compiler.passes.operators.scatter_runs import UNROLL, RunSorter, lanes, record_words
 from gpsimd_compiler.passes.operators.words import Flag, Word
 from gpsimd_compiler.target import Target
 
 _ZEROS = 64
-_UNROLL = 8
 _LEAST_IN_A_BIN = 2
 """With fewer updates of a run, a second counter for each bin cannot pay."""
 _UNDOING_CYCLES = 8
 """To clear the sums that one word of the records has touched."""
 _PLUS_INFINITY, _MINUS_INFINITY = 0x100, 0x200
 """Noted beside a sum's exponent. NaN counts as both."""
-
-
-class _Update(NamedTuple):
-    number: Word
-    key: Word
-    slot: Word
-    """Of the counter that its part of the run has for its bin."""
-    counter: Word
 
 
 def candidates(op: ScatterAddOp, target: Target) -> Iterable[gpsimd.OperatorOp]:
@@ -53,13 +43,12 @@ def candidates(op: ScatterAddOp, target: Target) -> Iterable[gpsimd.OperatorOp]:
 
 class _Operator:
     def __init__(self, op: ScatterAddOp, target: Target, ways: int) -> None:
-        """A run is sorted in `ways` parts with counters of their own, whose loads then overlap."""
-        self._ways, self._cycles = ways, target.cycles
+        self._cycles = target.cycles
         self._settings: ScatterAddSettings = op.settings
         self._layout = layout = op.layout
         self._partitions = target.partitions
         self._code = code = Code(op, [*layout.ins, *layout.outs])
-        self._targets, self._updates, self._steps, self._exact = code.tiles[:4]
+        self._updates, self._steps, self._exact = code.tiles[1:4]
         self._sums, self._are_floats, self._runs, self._starts = code.tiles[4:]
 
         self._integer_bins, self._float_bins = (
@@ -78,13 +67,11 @@ class _Operator:
         self._bounds = code.array(
             "bounds", max(layout.bins + 2, layout.runs * (self._integer_bins + 1)), bits=16
         )
-        self._places = self._bounds
-        if ways > 1:
-            self._places = code.array("places", ways * (layout.bins + 2), bits=16)
+        self._sorter = RunSorter(code, layout, ways, self._work, self._records, self._bounds)
 
     def build(self) -> gpsimd.OperatorOp:
         code = self._code
-        with code.loop("word", 0, _ZEROS, unroll=_UNROLL) as word:
+        with code.loop("word", 0, _ZEROS, unroll=UNROLL) as word:
             self._zeros[word] = 0
         exact = self._least_flag()
         with code.when(exact.differs(0), taken=self._settings.expected_exact):
@@ -102,21 +89,18 @@ class _Operator:
         code.wait()
         return code.finish()
 
-    def _record_words(self, is_packed: bool) -> int:
-        return 1 if is_packed else self._layout.record_words
-
     def _share_out(self, amounts: Tile, is_packed: bool, sum_words: int) -> None:
         """Sorts this core's runs, and meets the others with its sums cleared."""
-        code, layout, words = self._code, self._layout, self._record_words(is_packed)
+        code, layout, words = self._code, self._layout, record_words(self._layout, is_packed)
         outside = code.variable("outside", 0) if self._settings.checked else None
         first = code.core * -(-layout.runs // layout.cores)
         in_use = -(-layout.run_length * words // _ZEROS) * _ZEROS
         with code.loop("run", first, self._share_end(layout.runs)) as run:
-            ticket = self._fetch_run(run, amounts, is_packed)
+            tickets = self._sorter.fetch(run, amounts, is_packed)
             if in_use < sum_words:
                 with code.when(run.equals(first), taken=layout.cores / layout.runs):
                     self._clear(sum_words, in_use)
-            self._sort_run(run, ticket, is_packed, outside)
+            self._sorter.sort(run, tickets, is_packed, outside)
         self._clear(min(in_use, sum_words))
         code.wait()
         self._meet(outside, self._settings.padding * words)
@@ -152,83 +136,6 @@ class _Operator:
         """`first` is a multiple of `_ZEROS`."""
         rows = -(-(end - first) // _ZEROS)
         self._code.copy(self._work.at(first), self._zeros.at(pitch=0), _ZEROS, rows)
-
-    def _lanes(self, unroll: int = _UNROLL) -> Iterable[Number]:
-        if (width := self._layout.width) == 1:
-            yield 0
-            return
-        with self._code.loop("lane", 0, width, unroll=min(width, unroll)) as lane:
-            yield lane
-
-    def _bin_of(self, key: Word, is_packed: bool) -> Word:
-        layout = self._layout
-        bin = key >> layout.bin_rows.bit_length() - 1 + is_packed * layout.packed_bits
-        if is_packed or layout.rows == layout.padded_rows:
-            return bin.min(layout.bins).named("bin")
-        return (key < layout.rows).pick(bin, layout.bins).named("bin")
-
-    def _fetch_run(self, run: Word, amounts: Tile, is_packed: bool) -> list[SSAValue]:
-        """The tickets of its keys, and then of any amounts."""
-        code, layout, work = self._code, self._layout, self._work
-        first, rows = run * layout.run_partitions, layout.run_partitions
-        keys = amounts if is_packed else self._targets
-        tickets = [code.copy(work.at(), keys.at(first), layout.columns, rows)]
-        if not is_packed:
-            ends = work.at(layout.run_length), amounts.at(first)
-            tickets.append(code.copy(*ends, layout.columns * layout.width, rows))
-        return tickets
-
-    @contextmanager
-    def _counters(self, name: str, is_packed: bool, unroll: int) -> Generator[list[_Update]]:
-        """Walks through all parts of a run at once."""
-        ways, part = self._ways, self._layout.run_length // self._ways
-        with self._code.loop(name, 0, part, unroll=max(1, unroll // ways)) as first:
-            numbers = [first + way * part for way in range(ways)]
-            keys = [self._work[number].named("key") for number in numbers]
-            slots = [self._bin_of(key, is_packed) * ways + way for way, key in enumerate(keys)]
-            values = [self._places[slot].named("before") for slot in slots]
-            yield [*map(_Update, numbers, keys, slots, values)]
-
-    def _sort_run(
-        self, run: Word, tickets: list[SSAValue], is_packed: bool, outside: Variable | None
-    ) -> None:
-        code, layout, places, bounds = self._code, self._layout, self._places, self._bounds
-        length, width, ways = layout.run_length, layout.width, self._ways
-        words = self._record_words(is_packed)
-        # This also waits for the bounds of the run before to leave.
-        code.wait(tickets[0])
-        with code.loop("emptied", 0, ways * (layout.bins + 2), unroll=_UNROLL) as slot:
-            places[slot] = 0
-        with self._counters("counted", is_packed, _UNROLL) as updates:
-            for update in updates:
-                places[update.slot] = update.counter + words
-        if outside is not None:
-            for way in range(ways):
-                outside.set(outside.get() + places[layout.bins * ways + way])
-        end = code.variable("end", 0)
-        with code.loop("bin", 0, layout.bins + 2, unroll=_UNROLL // ways) as bin:
-            slots = [bin * ways + way for way in reversed(range(ways))]
-            sizes = [places[slot].named("size") for slot in slots]
-            if ways > 1:
-                bounds[bin] = end.get()
-            for slot, size in zip(slots, sizes, strict=True):
-                end.set(end.get() + size)
-                places[slot] = end.get()
-        if ways > 1:
-            code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
-        code.wait(tickets[-1])
-        # Filling a bin moves its bound from its end to its start.
-        with self._counters("update", is_packed, _UNROLL if width == 1 else 1) as updates:
-            for update in updates:
-                places[update.slot] = place = (update.counter - words).named("place")
-                self._records[place] = update.key
-                for lane in () if is_packed else self._lanes():
-                    amount = self._work[update.number * width + length + lane]
-                    self._records[place + 1 + lane] = amount
-        ends = self._runs.at(run, pitch=length * words), self._records.at(pitch=0)
-        code.copy(*ends, length * words, self._run_words // (length * words))
-        if ways == 1:
-            code.copy(self._starts.at(run), bounds.at(), layout.bins + 2)
 
     def _own_groups(self, bins: int) -> int:
         return -(-self._layout.bins // (bins * self._layout.cores))
@@ -268,10 +175,10 @@ class _Operator:
         return batches, records / batches
 
     @contextmanager
-    def _batches(self, bins: int, record_words: int, batches: Variable) -> Generator[Word]:
+    def _batches(self, bins: int, record_size: int, batches: Variable) -> Generator[Word]:
         """Fetches the group's part of as many runs as fit at a time, and gives their words."""
         code, layout = self._code, self._layout
-        trips, records = self._expected_records(bins, record_words)
+        trips, records = self._expected_records(bins, record_size)
         parts = min(records, max(1, self._settings.expected_runs / trips))
         run, filled = code.variable("run", 0), self._filled
 
@@ -289,7 +196,7 @@ class _Operator:
             with code.repeat(fits, trips=layout.runs / trips):
                 start, words = part()
                 with code.when(words > 0, taken=min(1, parts * trips / layout.runs)):
-                    size = records / max(1, parts) * record_words
+                    size = records / max(1, parts) * record_size
                     src = self._runs.at(run.get(), start)
                     code.copy(self._records.at(filled.get()), src, words, expected=size)
                 filled.set(filled.get() + words)
@@ -300,8 +207,8 @@ class _Operator:
 
     def _sum_integers(self) -> None:
         code, layout, bins = self._code, self._layout, self._integer_bins
-        size, work = self._record_words(self._settings.packed), self._work
-        trips, unroll = self._expected_records(bins, size)[1], _UNROLL if layout.width == 1 else 1
+        size, work = record_words(layout, self._settings.packed), self._work
+        trips, unroll = self._expected_records(bins, size)[1], UNROLL if layout.width == 1 else 1
         with (
             self._groups(bins, self._clear_integers) as (first_row, batches),
             self._batches(bins, size, batches) as words,
@@ -314,13 +221,13 @@ class _Operator:
                 work[at] = work[at] + (key << spare).combined(arith.ShRSIOp, spare) | 1
                 return
             start = ((key - first_row) * layout.width).named("start")
-            for lane in self._lanes():
+            for lane in lanes(code, layout.width):
                 work[start + lane] = work[start + lane] + self._records[record + 1 + lane] | 1
 
     def _clear_integers(self, first_row: Word, batches: Word) -> None:
         """If a group's records are few and still at hand, only the sums that they name."""
         code, layout, bins = self._code, self._layout, self._integer_bins
-        size, words = self._record_words(self._settings.packed), bins * layout.bin_elements
+        size, words = record_words(layout, self._settings.packed), bins * layout.bin_elements
         cycles = self._cycles.idma_fixed + self._cycles.idma_per_kb * words * 4 / 1024
         most, filled = int(cycles / _UNDOING_CYCLES), self._filled.get()
         trips, records = self._expected_records(bins, size)
@@ -333,7 +240,7 @@ class _Operator:
             ) as record:
                 row = self._records[record] >> self._settings.packed * layout.packed_bits
                 start = ((row - first_row) * layout.width).named("start")
-                for lane in self._lanes():
+                for lane in lanes(code, layout.width):
                     self._work[start + lane] = 0
         with code.otherwise():
             self._clear(words)
@@ -343,7 +250,7 @@ class _Operator:
         code, layout = self._code, self._layout
         with code.loop("record", 0, words, layout.record_words, trips=trips) as record:
             start = ((self._records[record] - first_row) * layout.width).named("start")
-            for lane in self._lanes(unroll=1):
+            for lane in lanes(code, layout.width, unroll=1):
                 yield start + lane, self._records[record + 1 + lane].named("bits")
 
     def _sum_floats(self) -> None:
