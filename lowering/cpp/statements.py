@@ -120,6 +120,9 @@ class Statements(Writer):
                 self._assign(carried, op.operands)
             elif isinstance(op, memref.LoadOp) and op in grouped:
                 self._load_word(op, is_pinned=True)
+            elif isinstance(op, memref.StoreOp) and op.value.owner in grouped:
+                # Or else the latest load is stored first.
+                self.statement(op, f"{self._accessed(op)} = in_register({self.text(op.value)});")
             elif op not in spelled and not isinstance(op, scf.ConditionOp):
                 self._op(op)
         self._literals = outer

@@ -137,3 +137,5 @@ gpsimd.operator @grouped ins(%unused: !nki.tensor<int32[8, 4], sbuf>) outs(%out:
 // CHECK:       uint32_t left = in_register<uint32_t>(items
 // CHECK-NEXT:  uint32_t right = in_register<uint32_t>(items
 // CHECK-NEXT:  load_together(left, right);
+// CHECK-NEXT:  = in_register(left);
+// CHECK-NEXT:  = in_register(right);
