@@ -11,7 +11,8 @@ from support.regions import Offloaded, built, check_sizes
 
 from gpsimd_compiler.lowering.cpp import print_operators
 from gpsimd_compiler.passes import raise_remainders
-from gpsimd_compiler.passes.rules import bit_fields, floats, integers, quotients
+from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
+from gpsimd_compiler.passes.rules import bit_fields, floats, integers, limbs, quotients
 
 BUGS = {
     "an odd constant rounds ties the other way": (
@@ -37,6 +38,26 @@ BUGS = {
     "two steps of a long division have different divisors": (
         Bug(raise_remainders._merge_horner_step, "values(inner.rhs)", "values(op.rhs)"),
         ("long division", "raise-remainders"),
+    ),
+    "a comparison with exactly 2**24 ignores rounding": (
+        Bug(floats.compare_in_integers, ">= FLOAT32_EXACT", "> FLOAT32_EXACT"),
+        ("thresholds", "simplify-regions"),
+    ),
+    "a long division takes 65 bits for 64": (
+        Bug(raise_remainders._merge_horner_step, ">> 64", ">> 65"),
+        ("widest division", "raise-remainders"),
+    ),
+    "a sum of limbs may reach 2**32": (
+        Bug(limbs.Form.fits, "self.high < least", "self.high <= least"),
+        ("carries", "raise-limbs"),
+    ),
+    "a mask of the low bits inverts a wider limb": (
+        Bug(limbs.Limbs._with_constant, "left.high <= constant", "left.high <= 2 * constant + 1"),
+        ("carries", "raise-limbs"),
+    ),
+    "a write at a run-time offset gives the whole tile its range": (
+        Bug(KernelRanges._analyse, " and _may_leave_elements(op)", " and False"),
+        ("offsets", "simplify-regions"),
     ),
 }
 
