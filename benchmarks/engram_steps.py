@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 
 import gpsimd_compiler
 from gpsimd_compiler.assumptions import Unproven
-from gpsimd_compiler.dialects import irregular, nki
+from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import kernel_lines
 from gpsimd_compiler.driver.collector import rarely_collecting
 from gpsimd_compiler.driver.deciding import decide
@@ -79,15 +79,13 @@ def _compiled(job: Job) -> ModuleOp:
 
 @rarely_collecting()
 def compiled_steps(sizes: dict[str, int]) -> tuple[Steps, Steps, Steps]:
-    """Unchanged, compiled, and compiled with all that is unproven if a remark asks for any."""
+    """Unchanged, compiled, and compiled with all that is unproven."""
     job = replace(Job.of_file(gpsimd_compiler.load(EXAMPLE)), sizes=DEPLOYED | sizes)
     unchanged = nki.only_kernel(job.module())
     instructions = (op for op in unchanged.body.ops if isinstance(op, nki.InstructionOp))
     lines = [source.line for source in kernel_lines(op.location for op in instructions)]
-    module = _compiled(job)
-    after = bolder = _steps(nki.only_kernel(module), lines)
-    if any(
-        op.flag is not None and "--unproven" in op.flag.data for op in irregular.declined(module)
-    ):
-        bolder = _steps(nki.only_kernel(_compiled(job.promising(unproven=Unproven))), lines)
+    after, bolder = (
+        _steps(nki.only_kernel(_compiled(each)), lines)
+        for each in (job, job.promising(unproven=Unproven))
+    )
     return _steps(unchanged, lines), after, bolder
