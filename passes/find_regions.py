@@ -136,7 +136,11 @@ class FindRegions(ModulePass):
         ranges = KernelRanges(kernel)
         objections = _objections(kernel, ranges, self.trim)
         candidates = {step for step, objection in objections.items() if objection is None}
-        regions = grow_regions(ranges, candidates)
+        regions = [
+            steps
+            for steps in grow_regions(ranges, candidates)
+            if any(GENERATED not in ranges.ops[step].attributes for step in steps)
+        ]
         if self.trim:
             regions, minor = without_minor(ranges, regions)
             objections |= dict.fromkeys(minor, MINOR)

@@ -22,7 +22,7 @@ from gpsimd_compiler.passes.analysis.footprints import first_partition
 from gpsimd_compiler.passes.analysis.intervals import MOST_DISTINCT_LANES, constants
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges, shape_key
 from gpsimd_compiler.passes.analysis.lane_flow import origins, same_lanes
-from gpsimd_compiler.passes.analysis.liveness import is_harmless
+from gpsimd_compiler.passes.analysis.liveness import is_harmless, live_steps, writes_only_tiles
 
 
 def operand_reads(ranges: KernelRanges, step: int) -> Iterator[Read]:
@@ -178,12 +178,9 @@ def grow_regions(ranges: KernelRanges, candidates: set[int]) -> list[list[int]]:
         return []
     region_of = _Growth(ranges, candidates).region_of
     computing = {region for step, region in region_of.items() if _computes(ranges, step)}
-    computing &= {
-        region_of.get(writer)
-        for reader, edges in enumerate(ranges.edges)
-        for writer in edges.after_writes
-        if region_of.get(writer) is not region_of.get(reader)
-    }
+    # NKI would drop the markers of a call whose results go nowhere.
+    useful = live_steps([not writes_only_tiles(op) for op in ranges.ops], ranges.edges)
+    computing &= {region_of.get(step) for step in useful}
     _absorb_constants(ranges, region_of)
     return sorted(sorted(region.steps) for region in computing)
 

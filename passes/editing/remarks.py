@@ -13,7 +13,7 @@ from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import fused_stacks, located
 
 GENERATED = "generated"
-"""Marks an op that came with an idiom. It joins no region, and gets no remark."""
+"""Marks an op that came with an idiom. It starts no region, and gets no remark."""
 EXPLAINED = "explained"
 """Marks an op that has its remark as part of an idiom. `find-regions` adds none, and drops this."""
 _STANDS_FOR = "stands_for"
@@ -39,8 +39,9 @@ def mark_merged(dma: Operation, originals: Sequence[Operation]) -> None:
 
 def stands_for(op: Operation) -> int:
     """How many of the user's instructions this one is."""
-    mark = op.attributes.get(_STANDS_FOR)
-    return cast(int, mark.data) if isinstance(mark, nki.LiteralAttr) else 1
+    if isinstance(mark := op.attributes.get(_STANDS_FOR), nki.LiteralAttr):
+        return cast(int, mark.data)
+    return int(GENERATED not in op.attributes)
 
 
 def decline(

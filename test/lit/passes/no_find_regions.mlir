@@ -91,3 +91,38 @@ nki.kernel @only_a_check(%x: !nki.tensor<int32[8, 1], hbm>, %t: !nki.tensor<int3
 }
 // CHECK-LABEL: @only_a_check
 // CHECK-NOT:   irregular.member
+
+// -----
+
+// Nor is it an output if only a dead instruction reads it: NKI would drop the call's markers.
+nki.kernel @check_and_dead_end(%x: !nki.tensor<int32[8, 1], hbm>, %t: !nki.tensor<int32[3, 1], hbm>) {
+  nki.frozen %t = [7, 1, 4]
+  %a = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[8, 1], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %a, data1 = %a, data2 = %a, op = add)
+  nki.dma_copy(dst = %b, src = ap(%t, [[1, 8], [1, 1]], vector_offset = %a below 3 by 4 bytes))
+  nki.tensor_tensor(dst = %a, data1 = %a, data2 = %a, op = multiply)
+  nki.return %x
+}
+// CHECK-LABEL: @check_and_dead_end
+// CHECK-NOT:   irregular.member
+
+// -----
+
+// The comparison cannot join the sum, whose rows it gets only in part. Alone it is nobody's code.
+nki.kernel @only_generated(%x: !nki.tensor<int32[64, 4], hbm>) {
+  %a = nki.alloc : !nki.tensor<int32[64, 4], sbuf>
+  %b = nki.alloc : !nki.tensor<int32[64, 4], sbuf>
+  %c = nki.alloc : !nki.tensor<int32[64, 4], sbuf>
+  nki.dma_copy(dst = %a, src = %x)
+  nki.tensor_tensor(dst = %a, data1 = %a, data2 = %a, op = add)
+  nki.memset(dst = %a[0:32, 1:2], value = 0)
+  nki.tensor_scalar(dst = %b, data = %a, op0 = not_equal, operand0 = 0.0) {generated}
+  gpsimd.call @f ins(%b) outs(%c) {generated}
+  nki.dma_copy(dst = %x, src = %c)
+  nki.return %x
+}
+// CHECK-LABEL: @only_generated
+// CHECK:       nki.tensor_tensor({{.*}}#irregular.member
+// CHECK-NOT:   irregular.member
