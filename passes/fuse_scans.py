@@ -60,10 +60,6 @@ def _joint_call(
     return located(call, fused(each.location for each in calls))
 
 
-def _operands(ops: Sequence[Operation]) -> set[object]:
-    return {operand for op in ops for inner in op.walk() for operand in inner.operands}
-
-
 class _Fuser:
     def __init__(self, module: ModuleOp, kernel: nki.KernelOp, offload: Offload) -> None:
         self._module, self._kernel, self._offload = module, kernel, offload
@@ -122,7 +118,7 @@ class _Fuser:
             op for op in original if op.results and op.results[0] in outs[len(producer.outs) :]
         ]
         rest = used_ops([op for op in original if op not in {*guards, *scans}])
-        read = _operands([op for op in rest if op is not producer])
+        read = {v for op in rest if op is not producer for o in op.walk() for v in o.operands}
         dropped = {n for n, tile in enumerate(producer.outs) if tile.tensor not in read}
         if len(outs) - len(dropped) > TRN3.call_outputs:
             return None
@@ -170,7 +166,8 @@ class FuseScans(ModulePass):
     Preconditions: calls from `select-idioms` and `insert-calls`, and maps not yet scheduled.
 
     Limits: one map computes all indices and masks of the gather, in the same way for each tile, and
-    there is one mask. A core's stack must hold all the hits that it could find.
+    there is one mask. A tile has at most 64 columns of lookups, and a core's stack must hold all
+    the hits that it could find.
     """
 
     name = "fuse-scans"

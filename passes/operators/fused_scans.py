@@ -26,6 +26,9 @@ from gpsimd_compiler.passes.operators.pair_list import BLANK_WORDS, PairList
 from gpsimd_compiler.passes.operators.words import Word
 from gpsimd_compiler.target import TRN3
 
+_MOST_PROBES = 64
+"""A row's tests are unrolled, with all hits loaded first. Many would spill past the estimates."""
+
 
 class Scan(NamedTuple):
     op: CompactOp
@@ -168,10 +171,12 @@ class _Scans(Sequel):
 def fused_operator(
     region: irregular.MapOp, scans: Sequence[Scan], dropped: Container[int]
 ) -> gpsimd.OperatorOp | None:
-    """None unless the stack holds every hit of a core, beside blocks of whole partitions.
+    """None unless rows have few lookups, and the stack holds a core's hits and whole partitions.
 
     Its outputs are the map's, less the `dropped` packs, and then those of each scan.
     """
+    if any(len(scan.wiring.probes) > _MOST_PROBES for scan in scans):
+        return None
     stages, partitions = Stages(region), region.partitions
     reserved = sum(4 * (2 * scan.most_pairs(partitions) + BLANK_WORDS + 2) for scan in scans)
     fitting = blockings(region, stages, target_of(region), reserved)

@@ -103,3 +103,15 @@ def test_an_index_out_of_bounds_stays_an_error_though_its_row_is_masked():
 
 def test_two_masks_keep_their_own_call():
     assert scans(compiled(inputs(), Gather(by_two_masks))) == [FOUND]
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(64, FUSED), (65, [FOUND])])
+def test_wide_rows_keep_their_own_call(columns, expected):
+    """Unrolled, some 700 lookups spilled so many registers that the stack overflowed on Xtensa."""
+    assert scans(compiled(inputs(tokens=3, columns=columns))) == expected
+
+
+def test_absorbing_the_gathers_of_the_hits_counts_no_instruction_twice():
+    result = compiled(inputs(tokens=128, columns=4, rate=1))
+    (staged,) = (call for call in result.calls if "in a table" in call.found)
+    assert staged.instructions_replaced == 0
