@@ -8,15 +8,27 @@ from xdsl.passes import ModulePass
 
 from gpsimd_compiler.diagnostics import InputError
 from gpsimd_compiler.dialects import gpsimd, nki
-from gpsimd_compiler.passes.analysis.offers import offers
+from gpsimd_compiler.dialects.module_target import target_of
+from gpsimd_compiler.passes.analysis.offers import Offer, offers
 from gpsimd_compiler.passes.analysis.outline import Outline
+from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.editing.call_sites import operator_names, set_body
+from gpsimd_compiler.passes.editing.remarks import stands_for
+
+
+def _as_written(offer: Offer) -> tuple[int, float]:
+    """The count and time of the members, without those that earlier passes generated."""
+    written = [op for op in offer.members if stands_for(op)]
+    if len(written) == len(offer.members):
+        return len(written), offer.builtin_ns
+    return len(written), timeline(written, target_of(offer.region).timing, keep_unused=True).ns
 
 
 def _insert_calls(kernel: nki.KernelOp) -> None:
     if not (found := {offer.region.symbol: offer for offer in offers(kernel)}):
         return
     names = operator_names(kernel)
+    replaced = {symbol: _as_written(offer) for symbol, offer in found.items()}
     with Outline(kernel, [offer.region for offer in found.values()]) as outline:
         if outline.ops is None:
             raise InputError(f"the regions of @{kernel.sym_name.data} wait for each other")
@@ -24,8 +36,8 @@ def _insert_calls(kernel: nki.KernelOp) -> None:
     set_body(kernel, list(kernel.body.ops))
     for call in kernel.body.ops:
         if isinstance(call, gpsimd.CallOp) and (offer := found.get(call.callee)) is not None:
-            ns = (offer.builtin_ns, offer.operator_ns)
-            call.annotate(len(offer.members), ns, offer.region.premises)
+            count, ns = replaced[call.callee]
+            call.annotate(count, (ns, offer.operator_ns), offer.region.premises)
             call.found = offer.found
             offer.region.sym_name = StringAttr(name := next(names))
             call.set_arguments(call.arguments | {"callee": name})

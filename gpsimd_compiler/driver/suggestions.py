@@ -21,6 +21,7 @@ from gpsimd_compiler.lowering.plan import calls
 from gpsimd_compiler.passes.analysis.effort import instruction_count
 from gpsimd_compiler.passes.analysis.pricing import LEAST_SHARE
 from gpsimd_compiler.passes.analysis.timeline import timeline
+from gpsimd_compiler.passes.editing.remarks import stands_for
 from gpsimd_compiler.passes.skip_clearing import needlessly_cleared
 from gpsimd_compiler.results import Declined
 
@@ -84,7 +85,10 @@ def suggestions(
     trial = decide(traced(), traced, pipeline, "more promises")
     new = {f"--freeze {name}" for name in frozen} | flags
     marked = irregular.members(nki.only_kernel(trial))
-    sites = [(m.location, m.premises, len(marked[m.symbol])) for m in irregular.maps(trial)]
+    sites = [
+        (m.location, m.premises, sum(stands_for(op) for op, _ in marked[m.symbol]))
+        for m in irregular.maps(trial)
+    ]
     sites += [
         (call.location, set(call.premises), call.instructions_replaced)
         for call in calls(nki.only_kernel(trial))

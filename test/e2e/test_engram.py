@@ -37,8 +37,9 @@ def test_its_steps_are_those_of_the_other_examples(name, step):
 
 def test_it_compiles_and_matches_its_reference():
     result = gpsimd_compiler.compile(EXAMPLE, sizes=SMALL)
-    (found,) = (site.found for site in result.sites if "masked" in site.found)
-    assert "remainders" in found and found.endswith("2 masked gathers")
+    (site,) = (site for site in result.sites if "masked" in site.found)
+    assert "remainders" in site.found and site.found.endswith("2 masked gathers")
+    assert site.instructions_replaced == 366, "generated instructions are not the user's"
     assert "host" in result.verified_on
 
 
