@@ -59,7 +59,7 @@ def show_compiled(result: Compilation, folder: Path, as_json: bool) -> None:
         print_json(result.to_json())
         return
     rows = decisions(result)
-    if shown := rows[: len(result.sites) + _MOST_DECLINED_SHOWN]:
+    if shown := rows[: len(rows) - len(result.declined) + _MOST_DECLINED_SHOWN]:
         _print_decisions(shown)
     if len(shown) < len(rows):
         _say(f"`gpsimd explain` lists {len(rows) - len(shown)} more that were left alone.")
@@ -95,13 +95,13 @@ def show_buckets(result: Buckets, folder: Path, as_json: bool) -> None:
 
 def show_explained(result: Compilation, as_json: bool) -> None:
     from gpsimd_compiler.report import summary
-    from gpsimd_compiler.report.words import merging
+    from gpsimd_compiler.report.words import merging, regions
 
     warn(result.warnings)
     if as_json:
         print_json(result.to_json())
         return
-    for region in (*result.sites, *result.declined):
+    for region in regions(result):
         _print_remark(region)
     for merged in result.merged_dmas:
         heading = f"{merged.source}: {merging(merged)}"
@@ -192,7 +192,7 @@ def _print_remark(region: Site | Declined) -> None:
     _print_fields(
         f"{row.source}: {row.decision}",
         {
-            "found": row.found if isinstance(region, Site) and region.hand_written else found,
+            "found": row.found if row.instructions == "0" else found,
             "in helpers": region.innermost_source,
             "modelled": time
             and f"{time.before:.1f} us as written, {time.after:.1f} us with a call",

@@ -9,6 +9,7 @@ from dataclasses import replace
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.diagnostics import SourceLine
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import describe, kernel_lines
@@ -17,6 +18,7 @@ from gpsimd_compiler.driver.folder import REPORT, TRACE, Files
 from gpsimd_compiler.driver.job import Job
 from gpsimd_compiler.lowering.plan import assumption_names, call_source, calls, is_hand_written
 from gpsimd_compiler.passes.analysis.chains import chains
+from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.timeline import Timeline, timeline
 from gpsimd_compiler.passes.editing.remarks import stands_for
 from gpsimd_compiler.report.activity import Activity
@@ -49,7 +51,17 @@ def _lines(stacks: Collection[Stack]) -> list[SourceLine]:
     return [*sorted(outer), *sorted({line for stack in stacks for line in stack} - outer)]
 
 
-def _site(call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]]) -> Region:
+def _unproven(call: gpsimd.CallOp, has_placed_tiles: bool) -> list[str]:
+    is_used = {
+        Unproven.PLACED_TILES: has_placed_tiles,
+        Unproven.UNCLEARED_SCRATCH: not call.needs_scratch,
+    }
+    return [f"unproven:{name}" for name in is_used if is_used[name]]
+
+
+def _site(
+    call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]], has_placed_tiles: bool
+) -> Region:
     """`gone` has the stacks of the instructions that the kernel lost, by line of its body."""
     if is_hand_written(call):
         own = Site(call.callee, call_source(call), 0, None, (), hand_written=True)
@@ -62,11 +74,15 @@ def _site(call: gpsimd.CallOp, gone: Mapping[SourceLine, set[Stack]]) -> Region:
         source=call_source(call),
         instructions_replaced=call.instructions_replaced,
         modelled_us=ModelledTime(_us(call.replaced_ns), _us(call.site_ns)),
-        assumptions=tuple(assumption_names(call.premises)),
+        assumptions=(*assumption_names(call.premises), *_unproven(call, has_placed_tiles)),
         found=call.found or None,
         innermost_source=_innermost(stacks),
     )
     return Region(site, _lines(stacks))
+
+
+def _see(flag: str | None) -> str:
+    return f" (see {flag})" if flag is not None else ""
 
 
 def _declined(remarks: Iterable[irregular.DeclinedOp], places: Places) -> list[Region]:
@@ -82,7 +98,7 @@ def _declined(remarks: Iterable[irregular.DeclinedOp], places: Places) -> list[R
         stacks = {stack for op in ops for stack in places.stacks(op)}
         declined = Declined(
             source=source,
-            reason=f"{reason} (see {flag})" if flag is not None else reason,
+            reason=reason + _see(flag),
             instructions=sum(op.instructions for op in ops),
             flag=flag,
             modelled_us=ModelledTime(*totals) if prices else None,
@@ -92,6 +108,25 @@ def _declined(remarks: Iterable[irregular.DeclinedOp], places: Places) -> list[R
         regions.append((declined, stacks))
     regions.sort(key=lambda region: -region[0].instructions)
     return [Region(declined, _lines(stacks)) for declined, stacks in regions]
+
+
+def _with_gains(suggested: Iterable[Declined], declined: Sequence[Region]) -> list[Region]:
+    """Suggestions come first. One that answers a single remark makes one entry with it."""
+
+    def subject(each: Declined) -> tuple[str, str | None, int]:
+        return each.source, each.flag, each.instructions
+
+    first, rest = list[Region](), list(declined)
+    for gain in suggested:
+        entry = Region(gain)
+        for position, (remark, lines) in enumerate(rest):
+            if gain.flag and isinstance(remark, Declined) and subject(remark) == subject(gain):
+                why = remark.reason.removesuffix(_see(gain.flag))
+                entry = Region(replace(remark, reason=f"{why}; {gain.reason}"), lines)
+                del rest[position]
+                break
+        first.append(entry)
+    return [*first, *rest]
 
 
 def _found(remarks: Sequence[irregular.DeclinedOp]) -> str | None:
@@ -159,6 +194,7 @@ class Findings:
         self._before = Activity.of(line := _timeline(kernel), self._places)
         self._chains = _chains(line, target_of(kernel).timing, self._places)
         self._instructions = _instructions(kernel, self._places)
+        self._has_placed_tiles = places_tiles(kernel)
         self._job = job
         self._title = job.file.path.name if job.file is not None else kernel.sym_name.data
 
@@ -176,7 +212,7 @@ class Findings:
         offloaded = self._offloaded(kernel)
         after = Activity.of(_timeline(kernel), self._places) if offloaded else before
         declined = _declined(irregular.declined(module), self._places)
-        regions = [*offloaded, *map(Region, suggested), *declined]
+        regions = [*offloaded, *_with_gains(suggested, declined)]
         sites = tuple(found for found, _ in regions if isinstance(found, Site))
         result = Compilation(
             sites=sites,
@@ -207,7 +243,7 @@ class Findings:
         gone: dict[SourceLine, set[Stack]] = defaultdict(set)
         for stack, _ in self._instructions - _instructions(kernel, self._places):
             gone[stack[-1]].add(stack)
-        return [_site(call, gone) for call in found]
+        return [_site(call, gone, self._has_placed_tiles) for call in found]
 
     def _read(self, name: str) -> list[str]:
         return source_lines(name, self._job.kernel, self._job.file)

@@ -13,7 +13,7 @@ from xdsl.dialects.builtin import ModuleOp, UnitAttr
 from xdsl.ir import Operation
 from xdsl.rewriter import InsertPoint, Rewriter
 
-from gpsimd_compiler.assumptions import Assumption, Unproven
+from gpsimd_compiler.assumptions import Assumption, Unproven, UnprovenInjection
 from gpsimd_compiler.diagnostics import InputError, SourceLine
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.locations import source_line
@@ -34,6 +34,12 @@ Inputs = dict[str, Any]
 
 LARGEST_READ_BYTES = 64 << 20
 """Of a larger frozen argument only the hash is kept, so that it is never copied."""
+
+_BELONGS: dict[str, str] = {
+    **{name: f"give it as --assume {name}" for name in Assumption},
+    **{name: f"give it as --unproven {name}" for name in Unproven},
+    **{name: f"give --unproven {name} to `gpsimd build`" for name in UnprovenInjection},
+}
 
 
 @dataclass(frozen=True)
@@ -183,7 +189,6 @@ class Job:
 def _known(names: Iterable[str], known: Sequence[str]) -> Iterable[str]:
     for name in names:
         if name not in known:
-            raise InputError(
-                f"expected one of {', '.join(known)}, found '{name}'", fix=suggestion(name, known)
-            )
+            fix = _BELONGS.get(name) or suggestion(name, known)
+            raise InputError(f"expected one of {', '.join(known)}, found '{name}'", fix=fix)
         yield str(name)

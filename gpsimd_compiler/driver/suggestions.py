@@ -121,8 +121,8 @@ def clearing_suggestion(module: ModuleOp) -> Iterator[Declined]:
     flag = f"--unproven {Unproven.UNCLEARED_SCRATCH}"
     yield Declined(
         source=describe(kernel_lines(call.location for call in cleared)),
-        reason=f"{len(cleared)} calls need no scratch tile, and not clearing it would save a "
-        f"modelled {gain:.1f} us, given {flag}",
+        reason=f"the clearing of a scratch tile that is never used, before {len(cleared)} of the "
+        f"calls; skipping it would save a modelled {gain:.1f} us, given {flag}",
         instructions=0,
         flag=flag,
     )

@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import located
+from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.deciding import decide, decided_ns
 from gpsimd_compiler.driver.findings import Findings
 from gpsimd_compiler.driver.folder import Files
@@ -18,6 +19,7 @@ from gpsimd_compiler.driver.pipelines import Pipeline
 from gpsimd_compiler.driver.profile import Profile
 from gpsimd_compiler.driver.suggestions import suggestions
 from gpsimd_compiler.lowering.plan import calls
+from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.results import Compilation, Declined
 
 NEEDS_ONE_CORE = "offload needs one core for now"
@@ -36,9 +38,10 @@ class CoreReport:
         module = decide(module, lambda: profile.annotate(job.module()), pipeline)
         is_priced = pipeline.offload == "auto"
         self._suggested = list(suggestions(job, module, pipeline, profile)) if is_priced else []
-        self.after_ns = decided_ns(module)
         pipeline.run(pipeline.rewriting, module)
-        self.has_sites = bool(calls(nki.only_kernel(module)))
+        kernel = nki.only_kernel(module)
+        self.after_ns = timeline(list(kernel.body.ops), target_of(kernel).timing).ns
+        self.has_sites = bool(calls(kernel))
         self._module = _withdrawn(module)
 
     def compilation(

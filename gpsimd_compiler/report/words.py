@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from dataclasses import replace
+from itertools import starmap
 from typing import NamedTuple
 
-from gpsimd_compiler.results import Chain, Compilation, Declined, MergedDmas, Simulation, Site
+from gpsimd_compiler.results import (
+    Chain,
+    Compilation,
+    Declined,
+    MergedDmas,
+    ModelledTime,
+    Simulation,
+    Site,
+)
 
 COLUMNS = ("Source", "Instructions", "Found", "Modelled us", "Decision")
 
@@ -19,7 +30,8 @@ class Decision(NamedTuple):
 
 def decision(region: Site | Declined) -> Decision:
     if isinstance(region, Site) and region.hand_written:
-        return Decision(region.source, "0", "", "", f"hand-written call of {region.operator}, kept")
+        outcome = f"hand-written call of {region.operator}, kept"
+        return Decision(region.source, "0", region.found or "", "", outcome)
     if isinstance(region, Site):
         count, outcome = region.instructions_replaced, f"offloaded as {region.operator}"
     else:
@@ -28,9 +40,25 @@ def decision(region: Site | Declined) -> Decision:
     return Decision(region.source, str(count), region.found or "", time, outcome)
 
 
+def _repeated(site: Site, times: int) -> Site:
+    if times == 1:
+        return site
+    each = site.modelled_us
+    return replace(
+        site,
+        instructions_replaced=site.instructions_replaced * times,
+        modelled_us=each and ModelledTime(each.before * times, each.after * times),
+        found=f"{site.found}, {times} times" if site.found else f"{times} times",
+    )
+
+
+def regions(result: Compilation) -> list[Site | Declined]:
+    """The calls, with the totals of those that a loop repeats, then what was left alone."""
+    return [*starmap(_repeated, Counter(result.sites).items()), *result.declined]
+
+
 def decisions(result: Compilation) -> list[Decision]:
-    """A row for each region: the calls, then what was left alone."""
-    return [decision(region) for region in (*result.sites, *result.declined)]
+    return [decision(region) for region in regions(result)]
 
 
 def generated(result: Compilation) -> list[Site]:
