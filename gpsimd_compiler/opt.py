@@ -6,9 +6,13 @@ On top of `xdsl-opt` it reads kernel files, and reports bad input without a trac
 from __future__ import annotations
 
 import argparse
+import codecs
+import io
+import os
 import sys
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import IO
 
 from xdsl.context import Context
@@ -26,6 +30,7 @@ from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.checked_passes import apply_checked, first_invalid
 from gpsimd_compiler.driver.user_passes import class_of, load_passes
+from gpsimd_compiler.files import write_file
 
 
 @dataclass(frozen=True)
@@ -41,8 +46,34 @@ class _Checked(ModulePass):
         apply_checked(self.inner, ctx, op)
 
 
+class _HeldOutput(io.StringIO):
+    def close(self) -> None:
+        """xDSL closes its output before it is known whether the run succeeded."""
+
+
 class _Driver(xDSLOptMain):
     module: ModuleOp | None = None
+    _held: _HeldOutput | None = None
+
+    def run(self) -> None:
+        super().run()
+        if self._held is not None:
+            write_file(Path(self.args.output_file), self._held.getvalue().encode())
+
+    def prepare_output(self) -> IO[str]:
+        """A file is replaced only on success, so it may also be the input."""
+        if self.args.output_file is None:
+            return sys.stdout
+        self._held = _HeldOutput()
+        return self._held
+
+    def get_input_stream(self) -> tuple[IO[bytes], str]:
+        name = self.get_input_name()
+        if name.rpartition(":")[0].endswith(".py") and not os.path.exists(name):
+            return io.BytesIO(), "py"  # FILE:NAME, which `_trace` opens.
+        stream, extension = super().get_input_stream()
+        with stream:
+            return io.BytesIO(stream.read().removeprefix(codecs.BOM_UTF8)), extension.lower()
 
     def register_all_arguments(self, arg_parser: argparse.ArgumentParser) -> None:
         super().register_all_arguments(arg_parser)
@@ -101,7 +132,10 @@ def _run() -> None:
         raise InputError(str(error), fix="see --help for the passes and their options") from error
     try:
         driver.run()
-    except (ParseError, OSError, UnicodeError) as error:
+    except UnicodeError as error:
+        where = SourceLine(driver.get_input_name())
+        raise InputError(str(error), where=where, fix="save the file as UTF-8") from error
+    except (ParseError, OSError) as error:
         raise InputError(str(error).rstrip()) from error
     except DiagnosticException as error:
         op = first_invalid(driver.module) if driver.module is not None else None

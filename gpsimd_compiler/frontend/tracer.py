@@ -110,7 +110,8 @@ def _with_defaults(signature: inspect.Signature, inputs: Mapping[str, object]) -
         if value is inspect.Parameter.empty:
             raise InputError(
                 f"expected an input for the parameter '{name}', found none",
-                fix=f"add '{name}' to the inputs, or give it a default",
+                fix=f"return '{name}' from a make_inputs(rng), or give it among the inputs, "
+                f"as with --arg '{name}=int32[128,512]'",
             )
     return given
 
