@@ -36,6 +36,7 @@ _PASSES = (
     "raise-remainders",
     "raise-limbs",
     "expand-wide-arithmetic",
+    "expand-float-masks",
     "order-ports",
     "chunk-wide-regions",
     "select-regions",

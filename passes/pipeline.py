@@ -8,6 +8,7 @@ from gpsimd_compiler.passes.absorb_gathers import AbsorbGathers
 from gpsimd_compiler.passes.chunk_wide_regions import ChunkWideRegions
 from gpsimd_compiler.passes.coalesce_tiles import CoalesceTiles
 from gpsimd_compiler.passes.drop_unread_lanes import DropUnreadLanes
+from gpsimd_compiler.passes.expand_float_masks import ExpandFloatMasks
 from gpsimd_compiler.passes.expand_wide_arithmetic import ExpandWideArithmetic
 from gpsimd_compiler.passes.find_regions import FindRegions
 from gpsimd_compiler.passes.forward_scratch import ForwardScratch
@@ -54,6 +55,7 @@ def deciding_passes(offload: Offload) -> tuple[ModulePass, ...]:
         RaiseRemainders(),
         RaiseLimbs(),
         ExpandWideArithmetic(),
+        ExpandFloatMasks(),
         OrderPorts(),
         ChunkWideRegions(),
         SelectRegions(offload),

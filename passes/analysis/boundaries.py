@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from xdsl.dialects.builtin import f32
-
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.instruction_costs import cost_of
 from gpsimd_compiler.passes.analysis.offers import Offer
+from gpsimd_compiler.passes.analysis.op_costs import is_soft_float
 
 STAYS = "stays"
 """The attribute of an instruction that `find-regions` is to keep out of every region."""
@@ -23,9 +22,7 @@ def better_outside(offer: Offer) -> list[nki.InstructionOp]:
     This only proposes a boundary. Raising may depend on those members, so it must be tried.
     """
     timing = target_of(offer.region).timing
-    in_software = {
-        op.location for op in offer.region.block.ops if any(r.type == f32 for r in op.results)
-    }
+    in_software = {op.location for op in offer.region.block.ops if is_soft_float(op)}
     weights = [
         op.view("dst").size * (_SOFT_FLOAT_WEIGHT if op.location in in_software else 1)
         for op in offer.members

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from xdsl.dialects import arith
-from xdsl.dialects.builtin import f32
 
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
+from gpsimd_compiler.passes.analysis.op_costs import is_soft_float
 from gpsimd_compiler.passes.analysis.timeline import timeline
 
 _BITWISE = (arith.AndIOp, arith.OrIOp, arith.XOrIOp, arith.ShLIOp, arith.ShRUIOp, arith.ShRSIOp)
@@ -45,7 +45,7 @@ def _kind_of_work(region: irregular.MapOp) -> str:
     ops = [op for op in region.block.ops if not isinstance(op, _MOVES)]
     if any(isinstance(op, irregular.LookupOp) for op in ops):
         return "table lookups"
-    if any(value.type == f32 for op in ops for value in op.results):
+    if any(map(is_soft_float, ops)):
         return "float32 arithmetic"
     return "bitwise work" if all(isinstance(op, _BITWISE) for op in ops) else "integer arithmetic"
 
