@@ -77,10 +77,11 @@ def _rows(
 
 
 def table_4(inside: Sequence[Sequence[Steps]]) -> str:
+    retrieval = {"retrieval": "in `engram`", "retrieval_and_hash": "with the hash's operator"}
     whole = {"summed": "hash + 2 layers", "kernel": "`engram`, one kernel"}
     rows = [
         *_rows("Hashing", HASHING, {"hashing": "in `engram`"}, inside),
-        *_rows("Retrieval", RETRIEVAL, {"retrieval": "in `engram`"}, inside),
+        *_rows("Retrieval", RETRIEVAL, retrieval, inside),
         *_rows("One layer", ONE_LAYER, {"layer": "in `engram`"}, inside),
         *_rows("Whole Engram", WHOLE_ENGRAM, whole, inside),
     ]
