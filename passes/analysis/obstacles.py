@@ -213,6 +213,10 @@ def value_obstacles(
         terms = op.view("data").lanes // op.view("dst").lanes
         if not data.whole or data.negative_zero or terms * data.magnitude > FLOAT32_EXACT:
             yield _undocumented("a float32 sum may be rounded, so that its order matters")
+    # A reduction of one element lifts to no op, but the hardware still applies its operator.
+    is_float_reduction = op.instruction == "tensor_reduce" and operators[0] not in BITVEC_OPERATORS
+    if is_float_reduction and any(value.nan for value in floats):
+        yield DENSE if is_float_result else _undocumented("a float32 value may be a NaN")
 
 
 def _least_magnitude(known: FloatRange) -> float:
