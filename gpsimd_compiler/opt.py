@@ -30,7 +30,7 @@ from gpsimd_compiler.dialects.locations import source_line
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.driver.checked_passes import apply_checked, first_invalid
 from gpsimd_compiler.driver.user_passes import class_of, load_passes
-from gpsimd_compiler.files import write_file
+from gpsimd_compiler.files import reporting_write_errors
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,13 @@ class _Driver(xDSLOptMain):
     def run(self) -> None:
         super().run()
         if self._held is not None:
-            write_file(Path(self.args.output_file), self._held.getvalue().encode())
+            # In place, to keep its permissions and links, and since it may be an open stream.
+            with reporting_write_errors(path := Path(self.args.output_file)):
+                path.write_bytes(self._held.getvalue().encode())
 
     def prepare_output(self) -> IO[str]:
-        """A file is replaced only on success, so it may also be the input."""
-        if self.args.output_file is None:
+        """A file is written only on success, so it may also be the input."""
+        if self.args.output_file in (None, "-", "/dev/stdout"):
             return sys.stdout
         self._held = _HeldOutput()
         return self._held

@@ -31,6 +31,24 @@ def test_the_output_may_be_the_input_which_may_have_a_byte_order_mark(tmp_path):
     assert source.read_text().strip() == MODULE.strip()
 
 
+def test_the_output_keeps_its_permissions_and_links(tmp_path):
+    (source := tmp_path / "in.mlir").write_text(MODULE)
+    (output := tmp_path / "out.mlir").touch(0o600)
+    (symbolic := tmp_path / "symbolic.mlir").symlink_to(output)
+    (hard := tmp_path / "hard.mlir").hardlink_to(output)
+    gpsimd_opt(source, "-o", symbolic)
+    assert hard.read_text().strip() == MODULE.strip()
+    assert symbolic.is_symlink() and output.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_standard_output_may_be_named(name, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (source := tmp_path / "in.mlir").write_text(MODULE)
+    gpsimd_opt(source, "-o", name)
+    assert capsys.readouterr().out.strip() == MODULE.strip()
+
+
 def test_another_encoding_is_refused_with_the_files_name(tmp_path, capsys):
     (source := tmp_path / "wide.mlir").write_text(MODULE, "utf-16")
     with pytest.raises(SystemExit):
