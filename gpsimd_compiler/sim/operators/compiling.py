@@ -1,5 +1,6 @@
 """Runs compilers, and caches the pieces that are the same for every operator."""
 
+import codecs
 import contextlib
 import hashlib
 import os
@@ -28,6 +29,16 @@ SOURCE_ERROR = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
 
 
+def _is_utf16(source: Path) -> bool:
+    """Without a byte order mark, half of its first character is zero."""
+    try:
+        with source.open("rb") as file:
+            start = file.read(2)
+    except OSError:
+        return False  # the compiler says why it cannot be read
+    return start in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) or 0 in start
+
+
 def require_sources(sources: Sequence[Path]) -> None:
     for source in sources:
         if not source.is_file():
@@ -35,6 +46,12 @@ def require_sources(sources: Sequence[Path]) -> None:
                 "there is no such operator source",
                 where=SourceLine(str(source)),
                 fix="check the path, or compile the kernel again",
+            )
+        if _is_utf16(source):
+            raise InputError(
+                "expected UTF-8 text, found UTF-16",
+                where=SourceLine(str(source)),
+                fix="save the file as UTF-8",
             )
 
 

@@ -78,6 +78,13 @@ def test_missing_source(tmp_path):
     assert build_error(tmp_path / "op.cpp", "host").where == SourceLine(str(tmp_path / "op.cpp"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_source_in_utf16(tmp_path, encoding):
+    (path := tmp_path / "op.cpp").write_text("// nothing yet\n", encoding)
+    error = build_error(path, "host")
+    assert (error.where, error.fix) == (SourceLine(str(path)), "save the file as UTF-8")
+
+
 def test_sanitizers_need_the_host(source):
     assert "only on the host" in build_error(source(""), "xtensa", sanitize=True).message
 
