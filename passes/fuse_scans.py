@@ -15,13 +15,15 @@ from gpsimd_compiler.dialects.irregular.compact import CompactOp
 from gpsimd_compiler.dialects.locations import fused, located
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.passes.analysis.cost import operator_cost
-from gpsimd_compiler.passes.analysis.liveness import overfilled, used_ops
+from gpsimd_compiler.passes.analysis.dependences import Step, dependences
+from gpsimd_compiler.passes.analysis.liveness import live_steps, overfilled, used_ops
 from gpsimd_compiler.passes.analysis.operator_cycles import OperatorCost, estimate
 from gpsimd_compiler.passes.analysis.pricing import exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.compaction.wiring import wiring
 from gpsimd_compiler.passes.editing.call_sites import is_idiom_call, set_body
 from gpsimd_compiler.passes.editing.guards import guarded_tile, keep_inputs_alive
+from gpsimd_compiler.passes.editing.remarks import GENERATED
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.fused_scans import Scan, fused_operator
 from gpsimd_compiler.passes.select_regions import Offload
@@ -36,6 +38,7 @@ _Scans = dict[gpsimd.CallOp, Scan]
 
 class _Fusion(NamedTuple):
     ops: list[Operation]
+    call: gpsimd.CallOp
     operator: gpsimd.OperatorOp
     scans: _Scans
 
@@ -55,9 +58,22 @@ def _joint_call(
         (sum(each.replaced_ns for each in calls), ns),
         {premise for each in calls for premise in each.premises},
     )
-    call.site_ns = ns + sum(each.site_ns - each.modelled_ns for each in calls)
     call.found = _found(producer, len(scans))
     return located(call, fused(each.location for each in calls))
+
+
+def _site(fusion: _Fusion) -> list[Operation]:
+    """The joint call and what remains of its scans' sites: the moves, and the clearing."""
+    brought = (op for op in fusion.ops if GENERATED in op.attributes and not is_idiom_call(op))
+    ops = [fusion.call, *brought]
+    lists = [tile for scan in fusion.scans for tile in scan.outs]
+    # Only the flow of data from the lists counts, or else other gathers' work would be included.
+    steps = [Step(Step.of(op).accesses) for op in ops]
+    steps[0] = Step([access for access in steps[0].accesses if access.target in lists])
+    edges, is_moved = dependences(steps), [True]
+    for each in edges[1:]:
+        is_moved.append(any(is_moved[writer] for writer in each.after_writes))
+    return [ops[position] for position in sorted(live_steps(is_moved, edges))]
 
 
 class _Fuser:
@@ -132,7 +148,7 @@ class _Fuser:
         at = rest.index(producer)
         ops = [*rest[:at], *moved, *new, *rest[at + 1 :]]
         fits = self._has_room(region, cost, ops) and not overfilled(self._target, original, ops)
-        return _Fusion(ops, operator, scans) if fits else None
+        return _Fusion(ops, call, operator, scans) if fits else None
 
     def _has_room(self, region: irregular.MapOp, cost: OperatorCost, ops: list[Operation]) -> bool:
         """For the code and data of all operators."""
@@ -146,6 +162,7 @@ class _Fuser:
         return exceeded_limit(self._kernel, [c for c in costs if c], len(called)) is None
 
     def _adopt(self, region: irregular.MapOp, fusion: _Fusion) -> None:
+        fusion.call.site_ns = timeline(_site(fusion), self._target.timing, keep_unused=True).ns
         set_body(self._kernel, fusion.ops)
         called, scans = {call.callee for call in self._calls()}, fusion.scans.values()
         fusion.operator.location = fused([region.location, *(scan.op.location for scan in scans)])

@@ -12,7 +12,11 @@ from support.kernels.gathers import Compacted
 import gpsimd_compiler
 from gpsimd_compiler.dialects import gpsimd, nki
 from gpsimd_compiler.dialects.locations import kernel_lines
+from gpsimd_compiler.driver.execution import read_program
+from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.compaction.rewrite import FOUND
+from gpsimd_compiler.passes.editing.remarks import GENERATED
+from gpsimd_compiler.target import TRN3
 
 EXAMPLE = EXAMPLES / "engram.py"
 SMALL = {"context": 512, "vocabulary": 1000, "compressed": 900}
@@ -35,12 +39,18 @@ def test_its_steps_are_those_of_the_other_examples(name, step):
     assert len(set(loops)) == 1
 
 
-def test_it_compiles_and_matches_its_reference():
+def test_it_compiles_and_matches_its_reference(tmp_path):
     result = gpsimd_compiler.compile(EXAMPLE, sizes=SMALL)
     (site,) = (site for site in result.sites if "masked" in site.found)
     assert "remainders" in site.found and site.found.endswith("2 masked gathers")
     assert site.instructions_replaced == 366, "generated instructions are not the user's"
     assert "host" in result.verified_on
+
+    result.save(tmp_path)
+    body = nki.only_kernel(read_program(tmp_path / "program.mlir", "to model it")).body
+    left = [op for op in body.ops if isinstance(op, gpsimd.CallOp) or GENERATED in op.attributes]
+    alone = timeline(left, TRN3.timing, keep_unused=True).ns / 1000
+    assert site.modelled_us.after == pytest.approx(alone, abs=0.01), "fusion removed the staging"
 
 
 def dense_instructions(kernel):
