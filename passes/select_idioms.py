@@ -250,8 +250,9 @@ class SelectIdioms(ModulePass):
     slower than estimated. `always` ignores that, and `never` takes none. Of proposals for the same
     instructions, the fastest is taken. The occurrences of one source location share a form, except
     that those after the first may do without its run-time loop. Calls move up in front of the first
-    loop, and new loops move down, at least past the next few loads. Equal idioms share one
-    operator. An instruction that is named or pinned is never replaced.
+    loop. If SBUF has room, new loops move down past all other work, or else past the next few
+    loads. Equal idioms share one operator. An instruction that is named or pinned is never
+    replaced.
 
     Preconditions: proposals as the raising passes leave them.
 
