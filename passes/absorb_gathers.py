@@ -8,16 +8,21 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.passes import ModulePass
 
-from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.schedule import BACKWARD, has_backward_edge
 from gpsimd_compiler.passes.analysis.cost import OperatorCost, operator_cost
-from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import OPERATOR_MARGIN, exceeded_limit
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.editing.call_sites import operator_names
-from gpsimd_compiler.passes.editing.remarks import GENERATED, PLACED, Objection, decline, stands_for
+from gpsimd_compiler.passes.editing.remarks import (
+    GENERATED,
+    TURNED_OFF,
+    Objection,
+    decline,
+    placement_objection,
+    stands_for,
+)
 from gpsimd_compiler.passes.gathers.runs import (
     RowCopy,
     Rows,
@@ -36,7 +41,6 @@ from gpsimd_compiler.passes.select_regions import Offload
 _LEAST_COPIES = 3
 """A call and the DMA of its table take longer than two indirect DMAs."""
 
-_TURNED_OFF = Objection("offloading is turned off", "--offload auto")
 _AFTER_LOOP = Objection(
     "they come in or after a run-time loop, and calls are only known to work before one"
 )
@@ -115,11 +119,10 @@ class _Absorption:
 
     def _kernel_objection(self) -> Objection | None:
         if self._offload == "never":
-            return _TURNED_OFF
+            return TURNED_OFF
         if has_backward_edge(self._kernel):
             return Objection(BACKWARD)
-        is_allowed = Unproven.PLACED_TILES in nki.assumptions(self._kernel)
-        return PLACED if places_tiles(self._kernel) and not is_allowed else None
+        return placement_objection(self._kernel)
 
     def _objection(self, copy: RowCopy) -> Objection | None:
         if not fits_stack(self._target, [copy]):

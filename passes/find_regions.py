@@ -10,17 +10,20 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.nki.guesses import PRINTED_AS_CALLS, guessed_function
 from gpsimd_compiler.dialects.nki.schedule import BACKWARD, has_backward_edge
 from gpsimd_compiler.passes.analysis.boundaries import STAYS
 from gpsimd_compiler.passes.analysis.effort import MINOR, skimmed, without_minor
-from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.kernel_ranges import KernelRanges
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.regions import bare_checks, grow_regions
-from gpsimd_compiler.passes.editing.remarks import EXPLAINED, GENERATED, PLACED, decline
+from gpsimd_compiler.passes.editing.remarks import (
+    EXPLAINED,
+    GENERATED,
+    decline,
+    placement_objection,
+)
 
 _AFTER_LOOP = "it comes in or after a run-time loop, and calls are only known to work before one"
 _FASTER_AS_IS = "built-in instructions do this part faster than eight scalar cores"
@@ -49,7 +52,7 @@ def _objections(
     roots = [step in checks or not writes_only_tiles(op) for step, op in enumerate(ranges.ops)]
     live = live_steps(roots, ranges.edges)
     loops = [step for step, op in enumerate(ranges.ops) if isinstance(op, nki.LoopOp)]
-    is_placed, is_reversed = places_tiles(kernel), has_backward_edge(kernel)
+    placed, is_reversed = placement_objection(kernel), has_backward_edge(kernel)
     objections: dict[int, _Objection | None] = {}
     for step in sorted(live):
         facts, writers = ranges.facts[step], ranges.edges[step].after_writes
@@ -73,8 +76,8 @@ def _objections(
             objections[step] = (BACKWARD, None)
         elif STAYS in ranges.ops[step].attributes:
             objections[step] = (_FASTER_AS_IS, "--offload always")
-        elif is_placed and Unproven.PLACED_TILES not in nki.assumptions(kernel):
-            objections[step] = PLACED
+        elif placed is not None:
+            objections[step] = placed
         else:
             is_trimmed = trim and is_first and facts.rounds_integers
             objections[step] = (_ROUNDS, "--range ARG=LO:HI") if is_trimmed else None

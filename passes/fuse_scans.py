@@ -109,14 +109,16 @@ class _Fuser:
         for call, scan in self._scans(region, producer).items():
             if self._offload == "auto" and self._trials >= _MOST_TRIALS:
                 break
-            trial = self._trial(
-                region, producer, {**(best.scans if best else {}), call: scan}, made
-            )
-            if trial is not None and self._offload == "auto":
+            scans = {**(best.scans if best else {}), call: scan}
+            if (trial := self._trial(region, producer, scans, made)) is None:
+                continue
+            if self._offload == "auto":
                 self._trials += 1
                 least = least or self._ns(list(self._kernel.body.ops))
-                trial, least = (trial, ns) if (ns := self._ns(trial.ops)) < least else (None, least)
-            best = trial or best
+                if (ns := self._ns(trial.ops)) >= least:
+                    continue
+                least = ns
+            best = trial
         if best is not None:
             self._adopt(region, best)
         for op in made:

@@ -10,12 +10,10 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr, UnitAttr
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.module_target import target_of
 from gpsimd_compiler.dialects.nki.schedule import BACKWARD, PINNED, has_backward_edge, is_pinned
 from gpsimd_compiler.passes.analysis.arrangement import arrangements
-from gpsimd_compiler.passes.analysis.footprints import places_tiles
 from gpsimd_compiler.passes.analysis.pricing import (
     LEAST_SHARE,
     OPERATOR_MARGIN,
@@ -25,7 +23,12 @@ from gpsimd_compiler.passes.analysis.pricing import (
 )
 from gpsimd_compiler.passes.analysis.timeline import timeline
 from gpsimd_compiler.passes.editing.call_sites import operator_names, set_body
-from gpsimd_compiler.passes.editing.remarks import GENERATED, PLACED, decline_idiom
+from gpsimd_compiler.passes.editing.remarks import (
+    GENERATED,
+    TURNED_OFF,
+    decline_idiom,
+    placement_objection,
+)
 from gpsimd_compiler.passes.operators import idiom_cost
 from gpsimd_compiler.passes.operators.code import DoesNotFit
 from gpsimd_compiler.passes.select_regions import Offload
@@ -191,11 +194,10 @@ class _Selection:
 
     def _objection(self) -> tuple[str, str | None] | None:
         if self._offload == "never":
-            return "offloading is turned off", "--offload auto"
+            return TURNED_OFF
         if self._veto is not None:
             return self._veto, None
-        is_allowed = Unproven.PLACED_TILES in nki.assumptions(self._kernel)
-        return PLACED if places_tiles(self._kernel) and not is_allowed else None
+        return placement_objection(self._kernel)
 
     def _annotate(self, proposal: _Proposed) -> None:
         """With the time of the members, and of all that replaces them, if nothing else ran."""

@@ -20,7 +20,7 @@ from gpsimd_compiler.passes.analysis.pricing import (
     Price,
     kernel_price,
 )
-from gpsimd_compiler.passes.editing.remarks import decline
+from gpsimd_compiler.passes.editing.remarks import TURNED_OFF, decline
 from gpsimd_compiler.passes.maps.halved_maps import Halves
 from gpsimd_compiler.steps import step
 from gpsimd_compiler.target import TRN3
@@ -69,7 +69,7 @@ class _Selection:
 
     def _objection(self, offer: Offer) -> tuple[str, str | None] | None:
         if self._offload == "never":
-            return "offloading is turned off", "--offload auto"
+            return TURNED_OFF
         if not offer.region.inputs:
             return "its operands are all constants, so a call has no input", None
         if offer.operator is None:

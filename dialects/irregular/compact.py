@@ -39,6 +39,12 @@ class CompactOp(IdiomOp):
     COLUMN_MULTIPLE: ClassVar[int] = 16
     """Of `rows`, so that hits can be tested four words at a time."""
 
+    @property
+    def capacity(self) -> int:
+        """How many pairs the list holds."""
+        height, width = self.outs[0].shape
+        return height * width // 2
+
     def verify_(self) -> None:
         super().verify_()
         if len(self.ins) != 3 or len(self.outs) not in (1, 2):

@@ -7,14 +7,14 @@ access with a run-time index counts as touching its whole tensor.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise, repeat
 from typing import cast
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from gpsimd_compiler.dialects import nki
 from gpsimd_compiler.dialects.nki.launches import BARRIERS
@@ -58,6 +58,13 @@ class Step:
         # The body may not run at all, so none of its writes is certain.
         accesses = [a._replace(effect=a.effect | nki.Effect.READ) for a in inner]
         return Step(accesses, True, any(nki.is_instruction(o, *BARRIERS) for o in op.walk()))
+
+
+def tensors_written(op: Operation) -> Iterator[SSAValue]:
+    """By the op, or by any in its body."""
+    for access in Step.of(op).accesses:
+        if isinstance(access.target, nki.View) and nki.Effect.WRITE in access.effect:
+            yield access.target.tensor
 
 
 @dataclass(frozen=True, slots=True)

@@ -216,7 +216,11 @@ def value_obstacles(
     # A reduction of one element lifts to no op, but the hardware still applies its operator.
     is_float_reduction = op.instruction == "tensor_reduce" and operators[0] not in BITVEC_OPERATORS
     if is_float_reduction and any(value.nan for value in floats):
-        yield DENSE if is_float_result else _undocumented("a float32 value may be a NaN")
+        yield _meets_nan(is_float_result)
+
+
+def _meets_nan(is_float_result: bool) -> Obstacle:
+    return DENSE if is_float_result else _undocumented("a float32 value may be a NaN")
 
 
 def _least_magnitude(known: FloatRange) -> float:
@@ -236,7 +240,7 @@ def _scalar_obstacle(op: Operation, ranges: BodyRanges, is_float_result: bool) -
         case irregular.RoundOp() if ranges.floating(op.value).nan:
             return _undocumented("a NaN may be converted to an integer")
         case arith.FloatingPointLikeBinaryOperation() if ranges.floating(op.result).nan:
-            return DENSE if is_float_result else _undocumented("a float32 value may be a NaN")
+            return _meets_nan(is_float_result)
         case arith.MaximumfOp() | arith.MinimumfOp() if is_float_result:
             left, right = ranges.floating(op.lhs), ranges.floating(op.rhs)
             both_zero = left.may_be_zero and right.may_be_zero

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.ir import Block, Operation
 
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.irregular.packing import packs
 from gpsimd_compiler.dialects.nki.views import Pattern, pattern_offsets
+from gpsimd_compiler.passes.analysis.dependences import tensors_written
 from gpsimd_compiler.passes.analysis.footprints import Indices, lane_offsets
-from gpsimd_compiler.passes.editing.guards import clears, guarded_tile, writes
+from gpsimd_compiler.passes.editing.guards import clears, guarded_tile
 
 _ZERO, _UNKNOWN = -1, -2
 
@@ -51,9 +52,11 @@ class _Tracer:
         self._position, self._producer = {op: step for step, op in enumerate(ops)}, producer
 
     def _writers(self, tile: nki.View) -> list[Operation]:
-        users = (_top(use.operation) for use in tile.tensor.uses)
-        earlier = {op for op in users if op in self._position and guarded_tile(op) is None}
-        return sorted((op for op in earlier if writes(op, tile)), key=self._position.__getitem__)
+        body = cast(Block, self._producer.parent)
+        users = {body.find_ancestor_op_in_block(use.operation) for use in tile.tensor.uses}
+        earlier = (op for op in self._position.keys() & users if guarded_tile(op) is None)
+        writers = (op for op in earlier if tile.tensor in tensors_written(op))
+        return sorted(writers, key=self._position.__getitem__)
 
     def _replayed(self, tile: nki.View, size: int) -> Iterator[tuple[nki.InstructionOp, Indices]]:
         """Each writer, with the cells of `size` bytes that it fills in each of its rows."""
@@ -104,13 +107,6 @@ class _Tracer:
 
 class _Untraceable(Exception):
     pass
-
-
-def _top(op: Operation) -> Operation:
-    """The op of the kernel's own body that is or contains it."""
-    while (parent := op.parent_op()) is not None and not isinstance(parent, nki.KernelOp):
-        op = parent
-    return op
 
 
 class _Lookup(NamedTuple):

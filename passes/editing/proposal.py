@@ -14,7 +14,7 @@ from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import fused, located
 from gpsimd_compiler.dtypes import DType
 from gpsimd_compiler.passes.editing.call_sites import new_tile
-from gpsimd_compiler.passes.editing.guards import keep_inputs_alive
+from gpsimd_compiler.passes.editing.guards import idle_copies, keep_inputs_alive
 
 _Op = TypeVar("_Op", bound=Operation)
 
@@ -73,13 +73,9 @@ class Proposal:
 
     def read_in_vain(self, tiles: Sequence[nki.View], into: nki.View) -> None:
         """Every output of a call must be read. These are, by copies that never happen."""
-        never = self.tile("never", DType.uint8, 1, 1)
-        self.instruction("memset", dst=never, value=0)
-        for tile in tiles:
-            dst, src = (
-                view.reinterpreted(DType.uint8).first_rows(1).columns(0, 1) for view in (into, tile)
-            )
-            self.instruction("tensor_copy_predicated", dst=dst, src=src, predicate=never)
+        into, *tiles = (view.reinterpreted(DType.uint8) for view in (into, *tiles))
+        for op in idle_copies(tiles, into):
+            self.add(op)
 
     def call(
         self,

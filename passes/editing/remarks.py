@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from gpsimd_compiler.assumptions import Unproven
 from gpsimd_compiler.dialects import irregular, nki
 from gpsimd_compiler.dialects.locations import fused_stacks, located
+from gpsimd_compiler.passes.analysis.footprints import places_tiles
 
 GENERATED = "generated"
 """Marks an op that came with an idiom. It starts no region, and gets no remark."""
@@ -25,10 +26,16 @@ class Objection(NamedTuple):
     """What would remove it."""
 
 
-PLACED = Objection(
+TURNED_OFF = Objection("offloading is turned off", "--offload auto")
+_PLACED = Objection(
     "the kernel places tiles by hand, and nobody has run a call beside such tiles",
     f"--unproven {Unproven.PLACED_TILES}",
 )
+
+
+def placement_objection(kernel: nki.KernelOp) -> Objection | None:
+    is_allowed = Unproven.PLACED_TILES in nki.assumptions(kernel)
+    return _PLACED if places_tiles(kernel) and not is_allowed else None
 
 
 def mark_merged(dma: Operation, originals: Sequence[Operation]) -> None:

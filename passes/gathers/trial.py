@@ -13,7 +13,14 @@ from xdsl.ir import Operation, SSAValue
 from gpsimd_compiler.dialects import gpsimd, irregular, nki
 from gpsimd_compiler.dialects.locations import located
 from gpsimd_compiler.dialects.module_target import target_of
-from gpsimd_compiler.passes.analysis.dependences import NOBODY, Edges, Read, Step, dependences
+from gpsimd_compiler.passes.analysis.dependences import (
+    NOBODY,
+    Edges,
+    Read,
+    Step,
+    dependences,
+    tensors_written,
+)
 from gpsimd_compiler.passes.analysis.liveness import live_steps, writes_only_tiles
 from gpsimd_compiler.passes.analysis.ordering import definitions, hoisting_order
 from gpsimd_compiler.passes.analysis.outline import adopt
@@ -41,12 +48,6 @@ def lone_kernels(module: ModuleOp) -> Iterator[nki.KernelOp]:
 def rewritten_kernels(module: ModuleOp, offload: Offload) -> Iterable[nki.KernelOp]:
     """A kernel with no generated call stays as the user wrote it."""
     return filter(has_generated_call, lone_kernels(module)) if offload != "never" else ()
-
-
-def _written(op: Operation) -> Iterator[SSAValue]:
-    for access in Step.of(op).accesses:
-        if isinstance(access.target, nki.View) and nki.Effect.WRITE in access.effect:
-            yield access.target.tensor
 
 
 def _is_unwritten(op: Operation, read: Read) -> bool:
@@ -86,7 +87,10 @@ class Trial:
     def used(self) -> set[Operation]:
         """The ops whose results may reach HBM, a call, or the rest of the kernel."""
         later = {operand for op in self._rest for inner in op.walk() for operand in inner.operands}
-        roots = [not writes_only_tiles(op) or not later.isdisjoint(_written(op)) for op in self.ops]
+        roots = [
+            not writes_only_tiles(op) or not later.isdisjoint(tensors_written(op))
+            for op in self.ops
+        ]
         return {self.ops[step] for step in live_steps(roots, self.edges)}
 
     @cached_property

@@ -38,18 +38,15 @@ class Scan(NamedTuple):
         """Between these, each core has room for all its lookups."""
         share = -(-partitions // TRN3.cores)
         starts = [self.wiring.lookups_below(core * share) for core in range(TRN3.cores + 1)]
-        spare = 0 if self.is_counted else self._capacity - starts[-1]
+        spare = 0 if self.is_counted else self.op.capacity - starts[-1]
         return [start + spare * core // TRN3.cores for core, start in enumerate(starts)]
 
     @property
     def is_counted(self) -> bool:
         """Whether the cores must agree on a dense list. If all of it is read, gaps do no harm."""
-        return len(self.op.outs) > 1 or self.wiring.lookups_below(TRN3.partitions) > self._capacity
-
-    @property
-    def _capacity(self) -> int:
-        height, width = self.op.outs[0].shape
-        return height * width // 2
+        return (
+            len(self.op.outs) > 1 or self.wiring.lookups_below(TRN3.partitions) > self.op.capacity
+        )
 
     def most_pairs(self, partitions: int) -> int:
         """Of one core."""

@@ -18,12 +18,8 @@ class PairList:
     def __init__(self, code: Fragment, op: CompactOp, outs: Sequence[Tile], most: int) -> None:
         self._code, self._pairs, self._batches = code, outs[0], outs[1:]
         self._settings: CompactSettings = op.settings
-        self._height, self._width = op.outs[0].shape
+        (self._height, self._width), self._capacity = op.outs[0].shape, op.capacity
         self._found = code.array("found", 2 * most)
-
-    @property
-    def capacity(self) -> int:
-        return self._height * self._width // 2
 
     def append(self, end: Word, row: Word, place: Word) -> Word:
         """`end` counts the words that are collected. Returns the next."""
@@ -61,7 +57,7 @@ class PairList:
         code, height = self._code, self._height
         copies = expected / height + min(1, expected)
         done = code.variable("done", 0)
-        with code.when(position + count > self.capacity, taken=0):
+        with code.when(position + count > self._capacity, taken=0):
             code.fail()
             done.set(count)
         with code.repeat(lambda: done.get() < count, trips=copies):
@@ -87,4 +83,4 @@ class PairList:
         code, per_batch = self._code, self._height * self._settings.batch
         for batches in self._batches:
             with code.when(code.core.equals(0), taken=1):
-                batches[0, 0] = (total.min(self.capacity) + (per_batch - 1)) // per_batch
+                batches[0, 0] = (total.min(self._capacity) + (per_batch - 1)) // per_batch
